@@ -1,0 +1,57 @@
+//! From the kernel's hand-over to a bare guest.
+
+use std::os::unix::process::CommandExt;
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use nix::mount::MsFlags;
+use nix::sys::wait::wait;
+use nix::unistd::{ForkResult, fork};
+
+use crate::system::{self, exists};
+use crate::systemd;
+
+/// File system, mount point and options.
+const MOUNTS: [(&str, &str, &str); 7] = [
+    ("proc", "/proc", ""),
+    ("sysfs", "/sys", ""),
+    ("devtmpfs", "/dev", ""),
+    ("devpts", "/dev/pts", "ptmxmode=666"),
+    ("tmpfs", "/dev/shm", ""),
+    ("tmpfs", "/run", "mode=755"),
+    ("tmpfs", "/tmp", ""),
+];
+
+pub fn run() -> ! {
+    let Err(error) = start();
+    eprintln!("{} {error:#}", peakrig_wire::FATAL);
+    // If PID 1 ended, the panic would bury the message.
+    loop {
+        std::thread::park();
+    }
+}
+
+/// The agent is a child, so that PID 1 is free to reap orphans or to become systemd.
+fn start() -> Result<std::convert::Infallible> {
+    // pivot_root, which container managers call, refuses the initial root.
+    system::bind("/", "/run")?;
+    system::switch_root("/run")?;
+    for (filesystem, target, options) in MOUNTS {
+        system::mount(filesystem, target, filesystem, MsFlags::empty(), options)?;
+    }
+    for (target, name) in [("", "fd"), ("/0", "stdin"), ("/1", "stdout"), ("/2", "stderr")] {
+        std::os::unix::fs::symlink(format!("/proc/self/fd{target}"), format!("/dev/{name}"))?;
+    }
+    system::make_dir("/run/peakrig/bin")?;
+    nix::unistd::sethostname("peakrig")?;
+    // SAFETY: no thread has been started yet.
+    match unsafe { fork() }? {
+        ForkResult::Child => crate::agent::serve(),
+        ForkResult::Parent { .. } if exists(systemd::PROGRAM) => {
+            Err(Command::new(systemd::PROGRAM).exec()).context("starting systemd")
+        }
+        ForkResult::Parent { child } => loop {
+            ensure!(wait()?.pid() != Some(child), "the agent has died");
+        },
+    }
+}

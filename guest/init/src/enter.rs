@@ -1,0 +1,185 @@
+//! The login shell of the cell's user: runs a command in the cell's cgroup and namespaces.
+//!
+//! The command is a child. This process waits outside the cell, so the command is alone there.
+
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io::ErrorKind;
+use std::os::unix::process::CommandExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result};
+use nix::mount::MsFlags;
+use nix::sched::{CloneFlags, setns, unshare};
+use nix::sys::signal::{SigSet, Signal};
+use nix::sys::wait::{WaitStatus, waitpid};
+use nix::unistd::{ForkResult, Gid, Uid, fork, geteuid, setgid, setgroups, setuid};
+use peakrig_wire::axes::{Delegation, USER};
+use peakrig_wire::{Job, RUN_JOB};
+use serde::{Deserialize, Serialize};
+
+use crate::delegation::CGROUP;
+use crate::{folders, system, systemd};
+
+const ENTRY: &str = "/run/peakrig/entry";
+
+/// How to get into the cell. Until there is a cell, commands run as plain root.
+#[derive(Default, Serialize, Deserialize)]
+pub struct Entry {
+    pub delegation: Delegation,
+    pub host_root: bool,
+    pub cgroup: Option<String>,
+    /// A process whose user namespace to join, and in a container all its namespaces.
+    pub namespaces_of: Option<u32>,
+}
+
+fn job_file(name: impl std::fmt::Display) -> PathBuf {
+    PathBuf::from(format!("/run/peakrig/job-{name}"))
+}
+
+pub fn store(name: impl std::fmt::Display, job: &Job) -> Result<PathBuf> {
+    let path: PathBuf = job_file(name);
+    system::write(&path, serde_json::to_vec(job)?)?;
+    Ok(path)
+}
+
+fn load(path: &Path) -> Result<Job> {
+    Ok(serde_json::from_str(&system::read(path)?)?)
+}
+
+pub fn login(command: Option<&OsString>) -> Result<u8> {
+    let own_name: String = format!("of-{}", std::process::id());
+    let path: PathBuf = match command {
+        None => store(own_name, &Job::new(["/bin/sh", "-i"]))?,
+        Some(command) => match command.to_str().and_then(|text| text.strip_prefix(RUN_JOB)) {
+            Some(number) => job_file(number.trim()),
+            None => store(own_name, &Job::new(["/bin/sh".into(), "-c".into(), command.clone()]))?,
+        },
+    };
+    let job: Job = load(&path)?;
+    let entry: Entry = fs::read(ENTRY).map_or_else(|_| Ok(Entry::default()), |bytes| serde_json::from_slice(&bytes))?;
+    if entry.delegation.is_container() {
+        entry.join("pid", CloneFlags::CLONE_NEWPID)?;
+    }
+    // The terminal's signals are meant for the command, and go to this process too.
+    let keys: SigSet = Signal::SIGINT | Signal::SIGQUIT | Signal::SIGTSTP;
+    keys.thread_block()?;
+    // SAFETY: this process has one thread.
+    match unsafe { fork() }? {
+        ForkResult::Child => {
+            keys.thread_unblock()?;
+            entry.go_in(job.as_root)?;
+            match systemd::launcher(entry.delegation, &path).filter(|_| !job.as_root) {
+                Some(mut launcher) => Err(launcher.exec()).context("starting systemd-run"),
+                None => execute(&job),
+            }
+        }
+        ForkResult::Parent { child } => Ok(match waitpid(child, None)? {
+            WaitStatus::Signaled(_, signal, _) => 128 + signal as u8,
+            WaitStatus::Exited(_, status) => status as u8,
+            _ => 125,
+        }),
+    }
+}
+
+/// Runs a stored job, for a launcher that has brought this process into the cell.
+pub fn start(path: &Path) -> Result<u8> {
+    execute(&load(path)?)
+}
+
+/// Returns only if the command cannot be run, with the status that a shell would give.
+fn execute(job: &Job) -> Result<u8> {
+    let (program, arguments): (&OsString, &[OsString]) = job.argv.split_first().context("the command is empty")?;
+    let workdir: &Path = job
+        .workdir
+        .as_ref()
+        .map(Path::new)
+        .or(Some(Path::new(folders::HOME)).filter(|home| home.exists()))
+        .unwrap_or(Path::new("/"));
+    std::env::set_current_dir(workdir).with_context(|| format!("entering {}", workdir.display()))?;
+    let user: &str = if geteuid().is_root() { "root" } else { "user" };
+    let defaults: [(&str, &str); 5] = [
+        ("PATH", "/usr/local/bin:/usr/bin:/usr/sbin:/bin:/sbin:/run/peakrig/bin"),
+        ("HOME", folders::HOME),
+        ("SHELL", "/bin/sh"),
+        ("USER", user),
+        ("LOGNAME", user),
+    ];
+    let error: std::io::Error =
+        Command::new(program).args(arguments).envs(defaults).envs(job.env.iter().cloned()).exec();
+    eprintln!("peakrig: {}: {error}", program.display());
+    Ok(if error.kind() == ErrorKind::NotFound { 127 } else { 126 })
+}
+
+impl Entry {
+    pub fn save(&self) -> Result<()> {
+        system::write(ENTRY, serde_json::to_vec(self)?)
+    }
+
+    fn namespace(&self, name: &str) -> Result<File> {
+        let pid: u32 = self.namespaces_of.context("this cell has no namespaces")?;
+        File::open(format!("/proc/{pid}/ns/{name}")).with_context(|| format!("opening the {name} namespace"))
+    }
+
+    fn join(&self, name: &str, kind: CloneFlags) -> Result<()> {
+        setns(self.namespace(name)?, kind).with_context(|| format!("joining the {name} namespace"))
+    }
+
+    fn go_in(&self, as_root: bool) -> Result<()> {
+        if let Some(dir) = self.cgroup.as_ref().filter(|_| !as_root) {
+            join_cgroup(dir)?;
+        }
+        // So that the command can open /dev/stdout and its terminal again.
+        for fd in 0..3 {
+            system::chown(format!("/proc/self/fd/{fd}"), self.delegation.uid())?;
+        }
+        if self.host_root || self.delegation == Delegation::ReadOnly {
+            unshare(CloneFlags::CLONE_NEWNS)?;
+        }
+        if self.delegation == Delegation::ReadOnly {
+            system::remount(CGROUP, CGROUP, MsFlags::MS_REMOUNT | MsFlags::MS_BIND | MsFlags::MS_RDONLY)?;
+        }
+        if self.host_root {
+            folders::enter_view()?;
+        }
+        match self.delegation {
+            _ if as_root && !self.delegation.is_container() => Ok(()),
+            Delegation::User | Delegation::SystemdUser => become_user(USER),
+            _ if self.namespaces_of.is_some() => self.go_into_sandbox(),
+            _ => Ok(()),
+        }
+    }
+
+    /// Ends as uid 0 of the user namespace, at the root of a new cgroup namespace.
+    fn go_into_sandbox(&self) -> Result<()> {
+        let user: File = self.namespace("user")?;
+        if self.delegation.is_container() {
+            self.join("uts", CloneFlags::CLONE_NEWUTS)?;
+            self.join("ipc", CloneFlags::CLONE_NEWIPC)?;
+            self.join("mnt", CloneFlags::CLONE_NEWNS)?;
+        }
+        setns(user, CloneFlags::CLONE_NEWUSER).context("joining the user namespace")?;
+        become_user(0)?;
+        unshare(CloneFlags::CLONE_NEWCGROUP | CloneFlags::CLONE_NEWNS)?;
+        system::remount("/", "/", MsFlags::MS_REC | MsFlags::MS_SLAVE)?;
+        // The inherited mount is locked, and cgroup2 cannot be mounted straight on top of itself.
+        system::mount("tmpfs", CGROUP, "tmpfs", MsFlags::empty(), "")?;
+        system::mount("cgroup2", CGROUP, "cgroup2", MsFlags::empty(), "")
+    }
+}
+
+/// Once an earlier command has enabled a controller in the cell's cgroup, only a leaf takes processes.
+fn join_cgroup(dir: &str) -> Result<()> {
+    system::write(format!("{dir}/cgroup.procs"), "0").or_else(|_| {
+        system::make_dir(format!("{dir}/late"))?;
+        system::write(format!("{dir}/late/cgroup.procs"), "0")
+    })
+}
+
+fn become_user(id: u32) -> Result<()> {
+    setgroups(&[])
+        .and_then(|()| setgid(Gid::from_raw(id)))
+        .and_then(|()| setuid(Uid::from_raw(id)))
+        .with_context(|| format!("becoming uid {id}"))
+}

@@ -1,0 +1,90 @@
+//! The file systems that a cell sees besides the initramfs.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use nix::mount::MsFlags;
+use peakrig_wire::{HOST_ROOT, SCRATCH_DISK, Setup};
+
+use crate::devices::{disk, load_module};
+use crate::system::{self, Lacks};
+
+/// The cell user's home, and where commands start.
+pub const HOME: &str = "/work";
+const SCRATCH: &str = "/scratch";
+/// With the host's root shown, what becomes the cell's root.
+pub const VIEW: &str = "/host/view";
+const LOWER: &str = "/host/lower";
+
+pub fn mount(setup: &Setup) -> Result<()> {
+    system::chown(HOME, setup.delegation.uid())?;
+    let mut root: &str = "/";
+    let mut scratch: &str = SCRATCH;
+    if let Some(keep) = &setup.host_root {
+        root = VIEW;
+        if !show_host(keep)? {
+            scratch = "/run/scratch";
+        }
+    }
+    if setup.scratch_disk {
+        mount_ext4(SCRATCH_DISK, below(root, scratch))?;
+        system::chown(below(root, scratch), setup.delegation.uid())?;
+    }
+    setup.shares.iter().try_for_each(|share| mount_share(&share.tag, below(root, &share.path), share.writable))
+}
+
+/// The folders that a container has to be given.
+pub fn of_cell(setup: &Setup) -> Vec<OsString> {
+    let fixed = [HOME].into_iter().chain(setup.scratch_disk.then_some(SCRATCH)).map(OsString::from);
+    fixed.chain(setup.shares.iter().map(|share| share.path.clone())).collect()
+}
+
+fn below(root: &str, path: impl AsRef<Path>) -> PathBuf {
+    Path::new(root).join(path.as_ref().strip_prefix("/").unwrap_or(path.as_ref()))
+}
+
+pub fn mount_ext4(serial: &str, target: impl AsRef<Path>) -> Result<()> {
+    load_module("ext4")?;
+    system::mount(&disk(serial)?, target, "ext4", MsFlags::empty(), "")
+}
+
+fn mount_share(tag: &str, target: impl AsRef<Path>, writable: bool) -> Result<()> {
+    load_module("virtiofs")?;
+    system::mount(tag, target, "virtiofs", if writable { MsFlags::empty() } else { MsFlags::MS_RDONLY }, "")
+}
+
+/// Builds [`VIEW`], and says whether it can be written.
+fn show_host(keep: &[OsString]) -> Result<bool> {
+    mount_share(HOST_ROOT, LOWER, false)?;
+    load_module("overlay")?;
+    system::mount("tmpfs", "/host/changes", "tmpfs", MsFlags::empty(), "")?;
+    ["/host/changes/upper", "/host/changes/work"].into_iter().try_for_each(system::make_dir)?;
+    let layers: String = format!("lowerdir={LOWER},upperdir=/host/changes/upper,workdir=/host/changes/work");
+    let mut covered: Vec<&str> = vec!["/run"];
+    let writable: bool = match system::mount("overlay", VIEW, "overlay", MsFlags::empty(), &layers) {
+        Err(error) if error.is::<Lacks>() => {
+            system::bind(LOWER, VIEW)?;
+            covered.extend(["/tmp", "/var/tmp"].into_iter().filter(|dir| below(VIEW, dir).is_dir()));
+            false
+        }
+        other => other.map(|()| true)?,
+    };
+    for dir in &covered {
+        system::mount("tmpfs", below(VIEW, dir), "tmpfs", MsFlags::empty(), "")?;
+    }
+    for dir in keep
+        .iter()
+        .map(Path::new)
+        .filter(|dir| covered.iter().any(|top| dir.starts_with(top) && *dir != Path::new(top)))
+    {
+        system::bind(below(LOWER, dir), below(VIEW, dir))?;
+    }
+    Ok(writable)
+}
+
+/// Moves this process, which has a mount namespace of its own, into [`VIEW`].
+pub fn enter_view() -> Result<()> {
+    ["/proc", "/sys", "/dev", "/run/peakrig"].into_iter().try_for_each(|dir| system::bind(dir, below(VIEW, dir)))?;
+    system::switch_root(VIEW)
+}

@@ -1,0 +1,35 @@
+//! PID 1 of a guest, and the way into its cell.
+
+mod agent;
+mod boot;
+mod delegation;
+mod devices;
+mod enter;
+mod folders;
+mod swap;
+mod system;
+mod systemd;
+
+use std::ffi::OsString;
+use std::process::ExitCode;
+
+use anyhow::{Result, anyhow};
+
+fn main() -> ExitCode {
+    let arguments: Vec<OsString> = std::env::args_os().skip(1).collect();
+    let result: Result<u8> = match (arguments.first().and_then(|first| first.to_str()), arguments.get(1)) {
+        (Some("hold"), None) => loop {
+            // Keeps a namespace or a container alive.
+            std::thread::park();
+        },
+        _ if std::process::id() == 1 => boot::run(),
+        (None, _) => enter::login(None),
+        (Some("-c"), Some(command)) => enter::login(Some(command)),
+        (Some("start"), Some(file)) => enter::start(file.as_ref()),
+        _ => Err(anyhow!("unknown arguments {arguments:?}")),
+    };
+    ExitCode::from(result.unwrap_or_else(|error| {
+        eprintln!("peakrig-init: {error:#}");
+        125
+    }))
+}

@@ -1,0 +1,95 @@
+//! The set-ups that real systemd and systemd-nspawn make.
+
+use std::path::Path;
+use std::process::Command;
+
+use anyhow::Result;
+use peakrig_wire::axes::{Delegation, MAPPED_IDS, MAPPED_ROOT, USER};
+use peakrig_wire::{INIT, Setup};
+
+use crate::delegation::enable_memory;
+use crate::folders;
+use crate::system::{self, exists, wait_for};
+
+pub const PROGRAM: &str = "/usr/lib/systemd/systemd";
+const MACHINE: &str = "/var/lib/machines/box";
+const UNIT: &str = "/sys/fs/cgroup/system.slice/container.service";
+
+/// `ready.service` in `images/` makes this folder.
+pub fn wait_until_ready() -> Result<()> {
+    wait_for("systemd's default target", || exists("/run/ready").then_some(()))
+}
+
+pub fn set_property(unit: &str, property: &str) -> Result<()> {
+    system::run(Command::new("/usr/bin/systemctl").args(["set-property", "--runtime", unit, property]))
+}
+
+/// A command that runs the stored job in a unit with memory delegated, if the set-up has one.
+pub fn launcher(delegation: Delegation, job: &Path) -> Option<Command> {
+    let mut command: Command = Command::new("/usr/bin/systemd-run");
+    match delegation {
+        Delegation::SystemdService => command.args(["--pty", "--pipe", "--wait", &format!("--uid={USER}")]),
+        Delegation::SystemdUser => {
+            command.args(["--user", "--scope"]).env("XDG_RUNTIME_DIR", format!("/run/user/{USER}"))
+        }
+        _ => return None,
+    };
+    command.args(["--quiet", "--collect", "-p", "Delegate=memory", INIT, "start"]).arg(job);
+    Some(command)
+}
+
+/// Starts a container with a sandbox's cgroup in it. Gives the container's PID 1 and that cgroup.
+pub fn start_container(setup: &Setup) -> Result<(u32, String)> {
+    system::make_dir(format!("{MACHINE}/usr"))?;
+    for name in ["bin", "sbin", "lib", "lib64"] {
+        std::os::unix::fs::symlink(format!("usr/{name}"), format!("{MACHINE}/{name}"))?;
+    }
+    system::chown(MACHINE, MAPPED_ROOT)?;
+    let delegated: bool = setup.delegation == Delegation::NspawnDelegated;
+    let mut command: Command = Command::new("/usr/bin/systemd-run");
+    command
+        .args([
+            "--quiet",
+            "--unit=container",
+            "--expand-environment=no",
+            "-p",
+            "Type=notify",
+            "-p",
+            "StandardError=kmsg",
+        ])
+        .args(delegated.then_some("--property=Delegate=memory"))
+        .args([
+            "/usr/bin/systemd-nspawn",
+            "--quiet",
+            "--keep-unit",
+            "--register=no",
+            "--console=passive",
+            "--directory",
+            MACHINE,
+        ])
+        .args(["--resolv-conf=off", "--timezone=off", "--link-journal=no", "--private-users-ownership=off"])
+        .arg(format!("--private-users={MAPPED_ROOT}:{MAPPED_IDS}"))
+        .args(["--bind-ro=/usr", "--bind-ro=/etc", "--bind-ro=/run/peakrig"])
+        .args(
+            folders::of_cell(setup)
+                .iter()
+                .map(|dir| format!("--bind={}", dir.to_string_lossy().replace('\\', "\\\\").replace(':', "\\:"))),
+        )
+        .args([INIT, "hold"]);
+    system::run(&mut command)?;
+
+    // From here on, this is what a sandbox runner in the container would do.
+    let payload: String = format!("{UNIT}/payload");
+    let leader: u32 = wait_for("the container's first process", || {
+        system::read(format!("{payload}/cgroup.procs")).ok()?.lines().next()?.parse().ok()
+    })?;
+    let sandbox: String = format!("{payload}/sandbox");
+    system::make_dir(&sandbox)?;
+    system::make_dir(format!("{payload}/runner"))?;
+    system::write(format!("{payload}/runner/cgroup.procs"), leader.to_string())?;
+    if delegated {
+        enable_memory(UNIT)?;
+        enable_memory(&payload)?;
+    }
+    Ok((leader, sandbox))
+}

@@ -1,0 +1,137 @@
+//! The command line of `peakrig-probe`, which `peakrig probe --local` and `doctor` share.
+
+use std::ffi::OsString;
+use std::io::Write;
+use std::os::unix::process::CommandExt;
+use std::path::PathBuf;
+use std::process::{Command, ExitCode};
+
+use anyhow::{Context, Result};
+use clap::{Args, Parser};
+use peakrig_report::doctor::{self, Diagnosis};
+use peakrig_report::environment::Environment;
+use peakrig_report::protocol::Reclaim;
+use peakrig_report::surface::Surface;
+use peakrig_report::{Observation, Report, text};
+use serde::Serialize;
+
+use crate::survey::{self, BadInput};
+
+/// Asks this host whether memory.swap.peak resets like memory.peak.
+#[derive(Debug, Parser)]
+#[command(name = "peakrig-probe", version)]
+#[command(after_help = "Exit status: 0 pass or qualifies, 1 fail, 2 bad usage, 3 no answer, 4 the probe failed.")]
+pub enum Question {
+    /// Run the checks and print the report
+    Probe {
+        #[command(flatten)]
+        place: Place,
+        /// How pages reach swap: proactive or natural
+        #[arg(long, default_value_t)]
+        reclaim: Reclaim,
+        /// Exit 1 on a deviation
+        #[arg(long)]
+        strict: bool,
+    },
+    /// Say whether this host qualifies, why not, and the smallest fix
+    Doctor {
+        #[command(flatten)]
+        place: Place,
+        /// Ask about another process, by reading only
+        #[arg(long, conflicts_with_all = ["cgroup", "scope"])]
+        pid: Option<i32>,
+    },
+    /// List the cgroup interface that this kernel offers
+    Surface {
+        #[command(flatten)]
+        place: Place,
+    },
+}
+
+#[derive(Debug, Args)]
+pub struct Place {
+    /// Work below this cgroup instead of the probe's own
+    #[arg(long, value_name = "DIR")]
+    pub cgroup: Option<PathBuf>,
+    /// Run in a systemd scope of its own, with memory delegated
+    #[arg(long, conflicts_with = "cgroup")]
+    pub scope: bool,
+    /// Print JSON
+    #[arg(long)]
+    pub json: bool,
+}
+
+pub fn main() -> ExitCode {
+    ExitCode::from(answer(&Question::parse(), "probe"))
+}
+
+/// Answers on standard output and gives the exit status. `probe_arguments` make the running
+/// program probe this host; the doctor puts them into the commands that it prints.
+///
+/// The caller must have no other threads, since the probe forks.
+pub fn answer(question: &Question, probe_arguments: &str) -> u8 {
+    let result: Result<u8> = try_answer(question, probe_arguments);
+    crate::interrupt::deliver();
+    result.unwrap_or_else(|error| {
+        eprintln!("error: {error:#}");
+        if error.is::<BadInput>() { 2 } else { 4 }
+    })
+}
+
+fn try_answer(question: &Question, probe_arguments: &str) -> Result<u8> {
+    let (Question::Probe { place, .. } | Question::Doctor { place, .. } | Question::Surface { place }) = question;
+    if place.scope {
+        return Err(restart_in_scope()).context("starting systemd-run for --scope");
+    }
+    crate::interrupt::watch()?;
+    let probe_command: Option<String> =
+        program().map(|program| format!("{} {probe_arguments}", shell_words::quote(&program)));
+    match question {
+        Question::Probe { reclaim, strict, .. } => {
+            let mut observation: Observation = crate::observe(place.cgroup.as_deref(), *reclaim)?;
+            observation.environment.probe_command = probe_command;
+            let report: Report = peakrig_report::judge(observation);
+            print(place, &report, text::report)?;
+            Ok(report.exit_code(*strict))
+        }
+        Question::Doctor { pid, .. } => {
+            let environment: Environment = match pid {
+                Some(pid) => survey::other(*pid)?,
+                None => survey::own(place.cgroup.as_deref())?.0,
+            };
+            let diagnosis: Diagnosis = doctor::diagnose(Environment { probe_command, ..environment });
+            print(place, &diagnosis, text::diagnosis)?;
+            Ok(diagnosis.exit_code())
+        }
+        Question::Surface { .. } => {
+            print(place, &crate::surface::observe(place.cgroup.as_deref())?, Surface::render)?;
+            Ok(0)
+        }
+    }
+}
+
+/// Where this program can be run from again. A copy sent over SSH has been removed already.
+fn program() -> Option<String> {
+    std::env::current_exe().ok().filter(|path| path.exists()).map(|path| path.display().to_string())
+}
+
+fn print<T: Serialize>(place: &Place, value: &T, for_people: fn(&T) -> String) -> Result<()> {
+    crate::interrupt::check()?;
+    let text: String = if place.json { serde_json::to_string(value)? } else { for_people(value) };
+    Ok(std::io::stdout().write_all((text + "\n").as_bytes())?)
+}
+
+/// Returns only if `systemd-run` could not be started.
+fn restart_in_scope() -> std::io::Error {
+    let program: PathBuf = match std::env::current_exe() {
+        Ok(program) => program,
+        Err(error) => return error,
+    };
+    let arguments: Vec<OsString> = std::env::args_os().skip(1).filter(|argument| argument != "--scope").collect();
+    Command::new("systemd-run")
+        .args((!nix::unistd::geteuid().is_root()).then_some("--user"))
+        .args(["--quiet", "--collect", "--scope", "-p", "Delegate=memory", "--"])
+        .arg(program)
+        .args(arguments)
+        .exec()
+}

@@ -1,0 +1,166 @@
+//! The running kernel as a [`System`].
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::io::{self, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use peakrig_report::criteria::Scale;
+use peakrig_report::environment::SwapDevice;
+use peakrig_report::observation::{Change, DeviceUse, SwapEvidence, Usage};
+use peakrig_report::protocol::{Access, File, Group, Pair, Reclaim};
+
+use crate::runner::System;
+use crate::workload::{Order, Workload};
+use crate::{cgroup, survey};
+
+pub struct Kernel {
+    parent: PathBuf,
+    scale: Scale,
+    reclaim: Reclaim,
+    /// Each group's open usage files.
+    counters: BTreeMap<Group, Pair<Option<fs::File>>>,
+    workload: Option<Workload>,
+    swap_at_start: SwapState,
+    evidence: Option<SwapEvidence>,
+}
+
+impl Kernel {
+    pub fn new(workspace: &Path, scale: Scale, reclaim: Reclaim) -> Result<Kernel> {
+        let mut kernel: Kernel = Kernel {
+            parent: workspace.join("parent"),
+            scale,
+            reclaim,
+            counters: BTreeMap::new(),
+            workload: None,
+            swap_at_start: SwapState::now(),
+            evidence: None,
+        };
+        kernel.create(Group::Parent)?;
+        cgroup::write(&kernel.parent, "cgroup.subtree_control", "+memory")?;
+        Ok(kernel)
+    }
+
+    pub fn take_evidence(&mut self) -> Option<SwapEvidence> {
+        self.evidence.take()
+    }
+
+    fn path(&self, group: Group) -> PathBuf {
+        match group {
+            Group::Parent => self.parent.clone(),
+            child => self.parent.join(child.to_string()),
+        }
+    }
+
+    fn order(&mut self, order: Order) -> Result<bool> {
+        self.workload.as_mut().context("no workload is running")?.order(order)
+    }
+}
+
+impl Drop for Kernel {
+    fn drop(&mut self) {
+        self.workload = None;
+        // If this fails, the workspace tries again and reports it.
+        let _ = cgroup::remove(&self.parent);
+    }
+}
+
+impl System for Kernel {
+    type Handle = fs::File;
+
+    fn create(&mut self, group: Group) -> Result<()> {
+        let dir: PathBuf = self.path(group);
+        fs::create_dir(&dir).with_context(|| format!("making {}", dir.display()))?;
+        self.counters.insert(group, Pair::from_fn(|file| fs::File::open(dir.join(file.usage_file())).ok()));
+        Ok(())
+    }
+
+    fn remove(&mut self, group: Group) -> Result<()> {
+        if group == Group::Work {
+            self.workload = None;
+        }
+        self.counters.remove(&group);
+        cgroup::remove(&self.path(group))
+    }
+
+    fn hold(&mut self, file: File, bytes: u64) -> Result<bool> {
+        self.workload = Some(Workload::start(&self.path(Group::Work), self.scale, self.reclaim)?);
+        self.order(Order::Hold(file, bytes))
+    }
+
+    fn rise(&mut self, file: File, bytes: u64) -> Result<()> {
+        self.order(Order::Rise(file, bytes))?;
+        if file == File::Swap && self.evidence.is_none() {
+            self.evidence = Some(SwapState::now().since(&self.swap_at_start));
+        }
+        Ok(())
+    }
+
+    fn fall(&mut self) -> Result<()> {
+        self.order(Order::Fall).map(drop)
+    }
+
+    fn usage(&self, group: Group) -> Usage {
+        Pair::from_fn(|file| cgroup::counter(self.counters.get(&group)?[file].as_ref()?))
+    }
+
+    fn open(&mut self, group: Group, file: File, access: Access) -> io::Result<fs::File> {
+        fs::File::options().read(true).write(access == Access::ReadWrite).open(self.path(group).join(file.to_string()))
+    }
+
+    fn dup(&mut self, handle: &fs::File) -> io::Result<fs::File> {
+        handle.try_clone()
+    }
+
+    fn close(&mut self, _: fs::File) {}
+
+    fn read(&mut self, handle: &fs::File) -> io::Result<String> {
+        cgroup::reread(handle)
+    }
+
+    fn write(&mut self, mut handle: &fs::File, bytes: &[u8]) -> io::Result<usize> {
+        handle.write(bytes)
+    }
+
+    fn write_in_fork(&mut self, mut handle: &fs::File, bytes: &[u8]) -> io::Result<usize> {
+        crate::workspace::in_a_fork(|| handle.write_all(bytes)).map(|()| bytes.len())
+    }
+}
+
+/// The system-wide counters that show where swapped pages go.
+struct SwapState {
+    vmstat: String,
+    devices: Vec<SwapDevice>,
+}
+
+impl SwapState {
+    fn now() -> SwapState {
+        SwapState {
+            vmstat: cgroup::text("/proc/vmstat").unwrap_or_default(),
+            devices: survey::swap_devices().unwrap_or_default(),
+        }
+    }
+
+    fn since(self, earlier: &SwapState) -> SwapEvidence {
+        let change = |key: &str| -> Option<Change> {
+            Some(Change {
+                before: cgroup::value_of(&earlier.vmstat, key)?,
+                after: cgroup::value_of(&self.vmstat, key)?,
+            })
+        };
+        let usage = |device: &SwapDevice| -> Option<DeviceUse> {
+            let before: u64 = earlier.devices.iter().find(|old| old.name == device.name)?.used_bytes;
+            Some(DeviceUse {
+                name: device.name.clone(),
+                kind: device.kind.clone(),
+                used_bytes: Change { before, after: device.used_bytes },
+            })
+        };
+        SwapEvidence {
+            pages_written: change("pswpout"),
+            pages_compressed: change("zswpout"),
+            devices: self.devices.iter().filter_map(usage).collect(),
+        }
+    }
+}

@@ -1,0 +1,153 @@
+//! Where a cgroup is mounted, and the chain of cgroups that leads to it.
+
+use std::collections::BTreeMap;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use nix::sys::statfs::{CGROUP2_SUPER_MAGIC, statfs};
+use peakrig_report::environment::{Link, Mount};
+
+use super::BadInput;
+use crate::cgroup;
+
+/// A mount, and the cgroup at its top.
+pub struct Found {
+    pub mount: Mount,
+    root: String,
+}
+
+impl Found {
+    pub fn is_cgroup2(&self) -> bool {
+        self.mount.filesystem == "cgroup2"
+    }
+
+    pub fn is_read_only(&self) -> bool {
+        self.mount.options.iter().chain(&self.mount.super_options).any(|option| option == "ro")
+    }
+}
+
+/// A process's cgroup mounts, topmost first, without those that another covers exactly.
+pub fn mounts(process: &str) -> Vec<Found> {
+    let table: String = cgroup::text(format!("/proc/{process}/mountinfo")).unwrap_or_default();
+    let mut found: Vec<Found> = Vec::new();
+    for next in table.lines().rev().filter_map(parse_mount) {
+        if found.iter().all(|above| above.mount.path != next.mount.path) {
+            found.push(next);
+        }
+    }
+    found
+}
+
+/// One line of `mountinfo`, as proc_pid_mountinfo(5) gives it.
+fn parse_mount(line: &str) -> Option<Found> {
+    let (before, after): (&str, &str) = line.split_once(" - ")?;
+    let (before, after): (Vec<&str>, Vec<&str>) = (before.split(' ').collect(), after.split(' ').collect());
+    let (&[_, _, _, root, path, options, ..], &[filesystem @ ("cgroup" | "cgroup2"), _, super_options]) =
+        (&before[..], &after[..])
+    else {
+        return None;
+    };
+    let split = |list: &str| -> Vec<String> { list.split(',').map(str::to_owned).collect() };
+    let mount: Mount = Mount {
+        path: unescape(path),
+        filesystem: filesystem.to_owned(),
+        options: split(options),
+        super_options: split(super_options),
+    };
+    Some(Found { mount, root: unescape(root) })
+}
+
+/// Undoes the four octal escapes that the kernel puts into paths in `/proc`.
+pub fn unescape(path: &str) -> String {
+    path.replace("\\040", " ").replace("\\011", "\t").replace("\\012", "\n").replace("\\134", "\\")
+}
+
+pub struct Location {
+    pub dir: PathBuf,
+    mount: PathBuf,
+    pub read_only: bool,
+}
+
+/// Finds `given`, or else the cgroup of `process`, among this process's mounts.
+pub fn locate(process: &str, given: Option<&Path>) -> Result<Option<Location>> {
+    let is_cgroup = |dir: &Path| -> bool {
+        dir.is_dir() && statfs(dir).is_ok_and(|found| found.filesystem_type() == CGROUP2_SUPER_MAGIC)
+    };
+    let at = |found: &Found, dir: PathBuf| -> Location {
+        Location { dir, mount: PathBuf::from(&found.mount.path), read_only: found.is_read_only() }
+    };
+    let mounts: Vec<Found> = mounts("self").into_iter().filter(Found::is_cgroup2).collect();
+    if let Some(given) = given {
+        let dir: PathBuf =
+            given.canonicalize().map_err(|error| BadInput(format!("--cgroup {}: {error}", given.display())))?;
+        let found: Option<&Found> = mounts
+            .iter()
+            .filter(|found| dir.starts_with(&found.mount.path) && is_cgroup(&dir))
+            .max_by_key(|found| found.mount.path.len());
+        let found: &Found = found
+            .ok_or_else(|| BadInput(format!("--cgroup {} is not a folder of a cgroup2 mount", given.display())))?;
+        return Ok(Some(at(found, dir)));
+    }
+    let memberships: String = cgroup::text(format!("/proc/{process}/cgroup")).unwrap_or_default();
+    // A path that starts with `/..` lies outside this cgroup namespace.
+    let own: Option<&Path> = memberships
+        .lines()
+        .find_map(|line| line.strip_prefix("0::"))
+        .map(Path::new)
+        .filter(|path| !path.starts_with("/.."));
+    let locations = mounts.iter().filter_map(|found| {
+        Some(at(found, Path::new(&found.mount.path).join(own?.strip_prefix(&found.root).ok()?).components().collect()))
+    });
+    Ok(locations
+        .filter(|location| is_cgroup(&location.dir))
+        .min_by_key(|location| (location.read_only, location.mount.as_os_str().len())))
+}
+
+impl Location {
+    pub fn chain(&self, under_systemd: bool) -> Vec<Link> {
+        let mut chain: Vec<Link> = self
+            .dir
+            .ancestors()
+            .take_while(|dir| dir.starts_with(&self.mount))
+            .map(|dir| link(dir, under_systemd))
+            .collect();
+        chain.reverse();
+        chain
+    }
+}
+
+fn link(dir: &Path, under_systemd: bool) -> Link {
+    let kind_of = |dir: &Path| -> Option<String> { cgroup::text(dir.join("cgroup.type")) };
+    let kind: Option<String> = kind_of(dir);
+    let children: Vec<PathBuf> =
+        if kind.as_deref() == Some("domain threaded") { cgroup::children(dir) } else { Vec::new() };
+    let name: String = cgroup::name(dir);
+    let metadata: Option<std::fs::Metadata> = dir.metadata().ok();
+    Link {
+        path: dir.display().to_string(),
+        inode: metadata.as_ref().map_or(0, MetadataExt::ino),
+        owner: metadata.as_ref().map_or(u32::MAX, MetadataExt::uid),
+        kind,
+        controllers: cgroup::words(&dir.join("cgroup.controllers")),
+        subtree_control: cgroup::words(&dir.join("cgroup.subtree_control")),
+        unit: (under_systemd && [".slice", ".service", ".scope"].iter().any(|suffix| name.ends_with(suffix)))
+            .then_some(name),
+        threaded_children: children
+            .iter()
+            .filter(|child| kind_of(child).as_deref() == Some("threaded"))
+            .map(|child| cgroup::name(child))
+            .collect(),
+        max_depth: cgroup::number(&dir.join("cgroup.max.depth")),
+        max_descendants: cgroup::number(&dir.join("cgroup.max.descendants")),
+        descendants: cgroup::keyed(&dir.join("cgroup.stat"), "nr_descendants"),
+        swap_max: cgroup::number(&dir.join("memory.swap.max")),
+        swap_current: cgroup::number(&dir.join("memory.swap.current")),
+    }
+}
+
+pub fn file_modes(dir: &Path) -> BTreeMap<String, String> {
+    let names: [&str; 5] =
+        ["memory.current", "memory.peak", "memory.reclaim", "memory.swap.current", "memory.swap.peak"];
+    names.into_iter().filter_map(|name| Some((name.to_owned(), cgroup::mode(&dir.join(name))?))).collect()
+}

@@ -1,0 +1,154 @@
+//! Inside the workload: moves usage up and down, and answers once it has come to rest.
+
+use std::fs;
+use std::io::{BufRead, BufReader, Write};
+use std::os::unix::net::UnixStream;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use nix::sched::{CpuSet, sched_getcpu, sched_setaffinity};
+use nix::sys::mman::MapFlags;
+use nix::sys::prctl;
+use nix::sys::signal::Signal;
+use nix::unistd::{Pid, getppid};
+use peakrig_report::criteria::Scale;
+use peakrig_report::protocol::{File, Pair, Reclaim};
+
+use super::region::Region;
+use super::{Order, Reply};
+use crate::cgroup;
+use crate::interrupt::wait_for;
+
+const SETTLE_LIMIT: Duration = Duration::from_secs(20);
+
+pub fn serve(mut line: &UnixStream, probe: Pid, dir: &Path, scale: Scale, reclaim: Reclaim) -> Result<()> {
+    prctl::set_pdeathsig(Signal::SIGKILL)?;
+    ensure!(getppid() == probe, "the probe has died");
+    let mut worker: Result<Worker<'_>, String> =
+        Worker::enter(dir, scale, reclaim).map_err(|error| format!("{error:#}"));
+    for order in BufReader::new(line).lines() {
+        let order: Order = serde_json::from_str(&order?)?;
+        let reply: Reply = worker
+            .as_mut()
+            .map_err(|error| error.clone())
+            .and_then(|worker| worker.obey(order).map_err(|error| format!("{error:#}")));
+        line.write_all((serde_json::to_string(&reply)? + "\n").as_bytes())?;
+    }
+    Ok(())
+}
+
+struct Worker<'a> {
+    dir: &'a Path,
+    scale: Scale,
+    reclaim: Reclaim,
+    counters: Pair<Option<fs::File>>,
+    held: Pair<Option<Region>>,
+    spike: Option<Spike>,
+}
+
+struct Spike {
+    region: Region,
+    file: File,
+    from: u64,
+    /// Held memory that was given up for a swap spike, since reclaim would have taken it too.
+    put_aside: Option<u64>,
+}
+
+impl<'a> Worker<'a> {
+    fn enter(dir: &'a Path, scale: Scale, reclaim: Reclaim) -> Result<Self> {
+        // Huge pages and the caches of further CPUs would each coarsen every figure.
+        prctl::set_thp_disable(true)?;
+        let mut one_cpu: CpuSet = CpuSet::new();
+        one_cpu.set(sched_getcpu()?)?;
+        sched_setaffinity(Pid::from_raw(0), &one_cpu)?;
+        // If the host runs out of memory, this is the process to kill.
+        cgroup::write(Path::new("/proc/self"), "oom_score_adj", "1000")?;
+        let counters: Pair<Option<fs::File>> = Pair::from_fn(|file| fs::File::open(dir.join(file.usage_file())).ok());
+        cgroup::write(dir, "cgroup.procs", "0")?;
+        Ok(Worker { dir, scale, reclaim, counters, held: Pair::default(), spike: None })
+    }
+
+    fn usage(&self, file: File) -> Result<u64> {
+        self.counters[file].as_ref().and_then(cgroup::counter).with_context(|| format!("reading {}", file.usage_file()))
+    }
+
+    fn obey(&mut self, order: Order) -> Result<bool> {
+        match order {
+            Order::Hold(file, bytes) => {
+                self.held[file] = Some(self.charge(file, bytes)?);
+                Ok(self.usage(file)? >= bytes / 2)
+            }
+            Order::Rise(file, bytes) => {
+                let put_aside: Option<u64> = self
+                    .held
+                    .memory
+                    .take_if(|_| file == File::Swap)
+                    .map(|region| region.pages as u64 * self.scale.page_size);
+                let from: u64 = self.usage(file)?;
+                self.spike = Some(Spike { region: self.charge(file, bytes)?, file, from, put_aside });
+                Ok(true)
+            }
+            Order::Fall => {
+                let Spike { region, file, from, put_aside } = self.spike.take().context("no spike to end")?;
+                drop(region);
+                if let Some(bytes) = put_aside {
+                    self.held.memory = Some(self.charge(File::Memory, bytes)?);
+                }
+                wait_for(SETTLE_LIMIT, || Ok(self.usage(file)? < from + self.scale.gap(file)))
+            }
+        }
+    }
+
+    fn charge(&self, file: File, bytes: u64) -> Result<Region> {
+        let populated = || -> Result<Region> { Region::map(bytes, self.scale.page_size, MapFlags::MAP_POPULATE) };
+        if file == File::Memory {
+            return populated();
+        }
+        let from: u64 = self.usage(File::Swap)?;
+        let region: Region = match self.reclaim {
+            Reclaim::Proactive => {
+                let mut region: Region = populated()?;
+                region.write(0..region.pages);
+                region.page_out()?;
+                region
+            }
+            Reclaim::Natural => self.overflow(bytes)?,
+        };
+        if self.usage(File::Swap)? >= from + bytes / 2 {
+            self.empty_swap_cache(&region)?;
+        }
+        Ok(region)
+    }
+
+    /// Allocates past `memory.high` until `bytes` have gone to swap, or reclaim shows that it cannot.
+    fn overflow(&self, bytes: u64) -> Result<Region> {
+        let window: u64 = self.scale.reclaim_window();
+        let (goal, high): (u64, u64) = (self.usage(File::Swap)? + bytes, self.usage(File::Memory)? + window);
+        let mut region: Region = Region::map(bytes + 3 * window, self.scale.page_size, MapFlags::empty())?;
+        let stride: usize = (self.scale.batches(1) / self.scale.page_size / 2) as usize;
+        cgroup::write(self.dir, "memory.high", &high.to_string())?;
+        for page in (0..region.pages).step_by(stride) {
+            if self.usage(File::Swap)? >= goal || self.usage(File::Memory)? > high + window {
+                break;
+            }
+            region.write(page..page + stride);
+        }
+        cgroup::write(self.dir, "memory.high", "max")?;
+        region.free_present()?;
+        Ok(region)
+    }
+
+    /// A page that is still being written out counts as memory too, and would keep its swap charge
+    /// after `munmap`. So the spike is not over until none is left in the swap cache.
+    fn empty_swap_cache(&self, region: &Region) -> Result<bool> {
+        wait_for(SETTLE_LIMIT, || {
+            let resident: u64 = region.resident()?;
+            if resident > 0 {
+                // EAGAIN says that less was reclaimed than asked for; `resident` tells how much.
+                let _ = cgroup::try_write(self.dir, "memory.reclaim", &resident.to_string());
+            }
+            Ok(resident == 0 || region.resident()? == 0)
+        })
+    }
+}

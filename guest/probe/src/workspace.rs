@@ -1,0 +1,188 @@
+//! The probe's own cgroup below the one that it was given, and the undoing of it.
+//!
+//! ```text
+//! given/                  locked by the probe whose turn it is
+//!   peakrig-PID-TIME/     locked for as long as its probe lives
+//!     probe/              the probe, if it had to leave `given`
+//!     enabled-memory/     a note to whoever clears up: take memory out of `given` again
+//!     parent/{work,spare}
+//! ```
+
+use std::fs::{self, File};
+use std::io;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use anyhow::{Context, Result, ensure};
+use nix::errno::Errno;
+use nix::sys::wait::{WaitStatus, waitpid};
+use nix::unistd::{ForkResult, fork};
+use peakrig_report::environment::{Attempt, Refusal};
+
+use crate::{cgroup, interrupt};
+
+const PREFIX: &str = "peakrig-";
+const NOTE: &str = "enabled-";
+const PROCESS_NAME: &std::ffi::CStr = c"peakrig-probe";
+
+pub struct Workspace {
+    given: PathBuf,
+    dir: PathBuf,
+    alive: Option<File>,
+    turn: File,
+    moved: bool,
+}
+
+fn attempt(attempt: Attempt, result: io::Result<()>) -> Result<(), Refusal> {
+    result.map_err(|error| Refusal { attempt, errno: cgroup::errno(&error) })
+}
+
+impl Workspace {
+    /// Makes room in `given` and waits until no other probe works there.
+    pub fn claim(given: &Path) -> Result<(Workspace, Result<(), Refusal>)> {
+        nix::sys::prctl::set_name(PROCESS_NAME)?;
+        let name: String =
+            format!("{PREFIX}{}-{}", std::process::id(), SystemTime::UNIX_EPOCH.elapsed()?.subsec_nanos());
+        let turn: File = File::open(given).with_context(|| format!("opening {}", given.display()))?;
+        let mut workspace: Workspace =
+            Workspace { given: given.to_owned(), dir: given.join(name), alive: None, turn, moved: false };
+        if workspace.turn.try_lock().is_ok() {
+            workspace.sweep();
+        }
+        let room: Result<(), Refusal> = workspace.step_aside();
+        if room.is_ok() {
+            let has_turn: bool = interrupt::wait_for(Duration::from_secs(300), || {
+                interrupt::check().map(|()| workspace.turn.try_lock().is_ok())
+            })?;
+            ensure!(has_turn, "another process has held the lock on {} for five minutes", given.display());
+            workspace.sweep();
+            // A probe that is starting or ending passes through `given`.
+            interrupt::wait_for(Duration::from_secs(2), || Ok(!workspace.moved || !another_probe_is_in(given)))?;
+        }
+        Ok((workspace, room))
+    }
+
+    pub fn dir(&self) -> &Path {
+        &self.dir
+    }
+
+    /// How many cgroups the probe has made so far.
+    pub fn size(&self) -> u64 {
+        cgroup::keyed(&self.dir.join("cgroup.stat"), "nr_descendants").map_or(0, |below| below + 1)
+    }
+
+    fn step_aside(&mut self) -> Result<(), Refusal> {
+        let leaf: PathBuf = self.dir.join("probe");
+        attempt(Attempt::Mkdir, self.make_dir().and_then(|()| fs::create_dir(&leaf)))?;
+        let is_real_root: bool = !self.given.join("cgroup.type").exists();
+        if !is_real_root && cgroup::words(&self.given.join("cgroup.procs")).contains(&std::process::id().to_string()) {
+            attempt(Attempt::Move, cgroup::try_write(&leaf, "cgroup.procs", "0"))?;
+            self.moved = true;
+            return Ok(());
+        }
+        attempt(Attempt::Move, in_a_fork(|| cgroup::try_write(&leaf, "cgroup.procs", "0")))
+    }
+
+    /// Until it is locked, the folder looks abandoned, and another probe may sweep it away.
+    fn make_dir(&mut self) -> io::Result<()> {
+        while self.alive.is_none() || !self.dir.exists() {
+            fs::create_dir(&self.dir)?;
+            self.alive = File::open(&self.dir).ok();
+            self.alive.iter().try_for_each(File::lock)?;
+        }
+        Ok(())
+    }
+
+    /// Enables a controller for the children of [`Self::dir`].
+    pub fn enable(&self, controller: &str) -> Result<(), Refusal> {
+        let enable_in = |dir: &Path| -> Result<(), Refusal> {
+            attempt(Attempt::EnableMemory, cgroup::try_write(dir, "cgroup.subtree_control", &format!("+{controller}")))
+        };
+        if !cgroup::words(&self.given.join("cgroup.subtree_control")).iter().any(|name| name == controller) {
+            let note: PathBuf = self.dir.join(format!("{NOTE}{controller}"));
+            attempt(Attempt::Mkdir, fs::create_dir(&note))?;
+            enable_in(&self.given).inspect_err(|_| drop(fs::remove_dir(&note)))?;
+        }
+        enable_in(&self.dir)
+    }
+
+    /// Makes every cgroup that the checks will need, and removes them again.
+    pub fn rehearse(&self) -> Result<(), Refusal> {
+        let parent: PathBuf = self.dir.join("parent");
+        let made: io::Result<()> =
+            fs::create_dir_all(parent.join("work")).and_then(|()| fs::create_dir(parent.join("spare")));
+        let _ = cgroup::remove(&parent);
+        attempt(Attempt::Mkdir, made)
+    }
+
+    /// Clears what killed probes left. One that belongs to another user is out of reach, and stays.
+    fn sweep(&self) {
+        for dir in cgroup::children(&self.given) {
+            let name: String = cgroup::name(&dir);
+            let numbers: Vec<&str> =
+                name.strip_prefix(PREFIX).map(|rest| rest.split('-').collect()).unwrap_or_default();
+            if numbers.len() == 2
+                && numbers.iter().all(|number| number.parse::<u32>().is_ok())
+                && let Ok(lock) = File::open(&dir)
+                && lock.try_lock().is_ok()
+            {
+                let _ = take_back_controllers(&self.given, &dir).and_then(|()| cgroup::remove(&dir));
+            }
+        }
+    }
+
+    fn restore(&self) -> Result<()> {
+        take_back_controllers(&self.given, &self.dir)?;
+        if self.moved {
+            cgroup::write(&self.given, "cgroup.procs", "0")?;
+        }
+        cgroup::remove(&self.dir)
+    }
+}
+
+impl Drop for Workspace {
+    fn drop(&mut self) {
+        if self.alive.is_some()
+            && let Err(error) = self.restore()
+        {
+            eprintln!("warning: {} is not as it was found: {error:#}", self.given.display());
+        }
+    }
+}
+
+fn take_back_controllers(given: &Path, dir: &Path) -> Result<()> {
+    if dir.join("parent").exists() {
+        cgroup::remove(&dir.join("parent"))?;
+    }
+    for child in cgroup::children(dir) {
+        if let Some(controller) = cgroup::name(&child).strip_prefix(NOTE) {
+            cgroup::write(dir, "cgroup.subtree_control", &format!("-{controller}"))?;
+            cgroup::write(given, "cgroup.subtree_control", &format!("-{controller}"))?;
+        }
+    }
+    Ok(())
+}
+
+fn another_probe_is_in(dir: &Path) -> bool {
+    let is_probe = |pid: &String| -> bool {
+        cgroup::text(format!("/proc/{pid}/comm")).is_some_and(|name| name.as_bytes() == PROCESS_NAME.to_bytes())
+    };
+    cgroup::words(&dir.join("cgroup.procs")).iter().any(is_probe)
+}
+
+/// Runs `action` in a child process, and gives its errno.
+pub fn in_a_fork(action: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
+    // SAFETY: the probe has one thread, so the child may do whatever the parent may.
+    match unsafe { fork() }? {
+        ForkResult::Child => {
+            let status: i32 = action().map_or_else(|error| error.raw_os_error().unwrap_or(Errno::EIO as i32), |()| 0);
+            // SAFETY: `_exit` has no preconditions. It skips the drops, which belong to the parent.
+            unsafe { nix::libc::_exit(status) }
+        }
+        ForkResult::Parent { child } => match waitpid(child, None)? {
+            WaitStatus::Exited(_, 0) => Ok(()),
+            WaitStatus::Exited(_, errno) => Err(io::Error::from_raw_os_error(errno)),
+            _ => Err(Errno::EINTR.into()),
+        },
+    }
+}

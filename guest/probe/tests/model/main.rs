@@ -1,0 +1,180 @@
+//! The real runner and judge against a model of the kernel: every check must be able to fail.
+
+mod kernel;
+
+use kernel::Fault::{self, *};
+use kernel::Model;
+use peakrig_report::environment::{Cgroup, Environment, Link};
+use peakrig_report::observation::{Action, Change};
+use peakrig_report::protocol::CheckId::{self, *};
+use peakrig_report::protocol::{File, Pair};
+use peakrig_report::reason::Verdict;
+use peakrig_report::report::Outcome;
+use peakrig_report::{Observation, Report, judge, snapshot};
+use proptest::prelude::*;
+use proptest::test_runner::RngSeed;
+
+const FAULTS: &[(Fault, &[CheckId])] = &[
+    (PeakStaysZero, &[InitialPeak]),
+    (PeakFollowsUsage, &[InitialPeak]),
+    (PeakCountsFromOpen, &[InitialPeak]),
+    (PeakInPages, &[InitialPeak]),
+    (RefusesWrites, &[ResetLiteral, ResetArbitrary]),
+    (ResetDoesNothing, &[ResetLiteral, ResetArbitrary]),
+    (ResetToZero, &[ResetLiteral, ResetArbitrary]),
+    (ResetToOtherUsage, &[ResetLiteral, ResetArbitrary]),
+    (ShortWrite, &[ResetLiteral, ResetArbitrary]),
+    (OnlyTheWordReset, &[ResetArbitrary]),
+    (AllButTheWordReset, &[ResetLiteral]),
+    (GlobalReset, &[FdLocal]),
+    (PeakSurvivesRmdir, &[Recreation]),
+    (FrozenAfterReset, &[Regrowth, Lifecycle]),
+    (OnlyFirstReset, &[Regrowth]),
+    (ClobbersPeers, &[PeerReset]),
+    (EmptyWriteResets, &[Payloads]),
+    (NewlineIgnored, &[Payloads]),
+    (PageRefused, &[Payloads]),
+    (DupIsPrivate, &[SharedDescription]),
+    (ForkIsPrivate, &[SharedDescription]),
+    (ResetsOtherFile, &[Independence]),
+    (ResetTravelsUp, &[Ancestors]),
+    (ResetTravelsDown, &[Ancestors]),
+    (ParentForgetsRemoved, &[Ancestors]),
+    (CloseResetsPeers, &[Lifecycle]),
+    (ReadOnlyResets, &[Lifecycle]),
+    (RemovedStillReads, &[Lifecycle]),
+];
+
+fn observe(model: impl Fn() -> Model) -> Observation {
+    let files =
+        ["memory.peak", "memory.swap.peak", "memory.swap.current"].map(|name| (name.to_owned(), "0644".to_owned()));
+    let link = Link { controllers: vec!["memory".to_owned()], ..Link::default() };
+    let cgroup = Cgroup { chain: vec![link], writable: true, files: Some(files.into()), ..Cgroup::default() };
+    let environment = Environment {
+        page_size: Some(4096),
+        swap_total_bytes: Some(1 << 30),
+        cgroup: Some(cgroup),
+        ..Environment::default()
+    };
+    let mut observation = Observation { environment, ..Observation::default() };
+    for file in File::BOTH {
+        peakrig_probe::runner::run(&mut model(), file, &mut observation);
+    }
+    observation
+}
+
+fn sound() -> Model {
+    Model::new(Pair::default())
+}
+
+fn failing(report: &Report, file: File) -> Vec<CheckId> {
+    report.checks.iter().filter(|check| check.outcome[file] == Some(Outcome::Fail)).map(|check| check.id).collect()
+}
+
+fn codes(report: &Report) -> Vec<String> {
+    report.reasons.iter().map(|reason| reason.code.to_string()).collect()
+}
+
+#[test]
+fn a_sound_kernel_passes_with_no_deviation() {
+    assert_eq!(judge(observe(sound)).headline(), "pass");
+}
+
+#[test]
+fn every_check_has_a_fault() {
+    for id in CheckId::ALL {
+        assert!(FAULTS.iter().any(|(_, ids)| ids.contains(&id)), "{id}");
+    }
+}
+
+#[test]
+fn a_fault_on_one_file_fails_and_names_its_checks() {
+    for (fault, ids) in FAULTS {
+        for file in File::BOTH {
+            let report = judge(observe(|| Model::new(Pair::from_fn(|each| (each == file).then_some(*fault)))));
+            assert_eq!(failing(&report, file), *ids, "{fault:?} on {file}");
+            assert_eq!(failing(&report, file.other()), [], "{fault:?} on {file}");
+            assert_eq!(report.verdict, Verdict::Fail, "{fault:?} on {file}");
+            assert_eq!(codes(&report), ids.iter().map(CheckId::to_string).collect::<Vec<_>>(), "{fault:?} on {file}");
+        }
+    }
+}
+
+#[test]
+fn a_fault_on_both_files_fails_in_the_core_and_is_a_deviation_elsewhere() {
+    for (fault, ids) in FAULTS {
+        let report = judge(observe(|| Model::new(Pair::from_fn(|_| Some(*fault)))));
+        for file in File::BOTH {
+            assert_eq!(failing(&report, file), *ids, "{fault:?}");
+        }
+        let expected = if ids[0].is_core() { (Verdict::Fail, &[][..], 1) } else { (Verdict::Pass, *ids, 0) };
+        assert_eq!((report.verdict, &report.deviations[..], report.exit_code(false)), expected, "{fault:?}");
+        assert_eq!(report.exit_code(true), 1, "{fault:?}");
+    }
+}
+
+#[test]
+fn swap_that_never_rises_is_inconclusive_and_memory_is_still_measured() {
+    let report = judge(observe(|| {
+        let mut model = sound();
+        model.swap_limit = Some(0);
+        model
+    }));
+    assert_eq!(report.headline(), "inconclusive: no-swap-out");
+    assert!(report.checks.iter().all(|check| check.outcome.swap.is_none()));
+    assert_eq!(report.checks[0].outcome.memory, Some(Outcome::Pass));
+    assert_eq!(report.live_measurements.memory_swap_peak_before_write, None);
+}
+
+#[test]
+fn an_oom_kill_makes_every_check_null() {
+    let report = judge(Observation { oom_kills: Some(Change { before: 3, after: 4 }), ..observe(sound) });
+    assert_eq!(report.headline(), "inconclusive: oom-killed");
+    assert!(report.checks.iter().all(|check| check.outcome == Pair::default()));
+}
+
+#[test]
+fn usage_that_moves_at_rest_is_not_quiescent() {
+    let mut observation = observe(sound);
+    let write = observation.steps.iter_mut().find(|step| step.action == Action::Write).unwrap();
+    write.usage.memory = write.usage.memory.map(|usage| usage - (1 << 20));
+    assert_eq!(judge(observation).headline(), "inconclusive: not-quiescent");
+}
+
+proptest! {
+    #![proptest_config(ProptestConfig { cases: 64, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+    #[test]
+    fn noise_within_the_tolerance_leaves_the_snapshot_alone(offset in 0..=256u64 << 10) {
+        let noisy = observe(|| { let mut model = sound(); model.offset = offset; model });
+        prop_assert_eq!(snapshot::render(&judge(noisy)), snapshot::render(&judge(observe(sound))));
+    }
+
+    #[test]
+    fn any_judged_reading_beyond_the_tolerance_fails(pick: prop::sample::Index, error in (512u64 << 10) + 1..64 << 20) {
+        let mut observation = judge(observe(sound)).observation;
+        let mut reads: Vec<_> = observation.steps.iter_mut().filter(|step| step.action == Action::Read && step.expected.is_some() && step.value().is_some()).collect();
+        let index = pick.index(reads.len());
+        let step = &mut reads[index];
+        step.bytes = Some(format!("{}\n", step.value().unwrap() + error));
+        let (check, file) = (step.check, step.under_test);
+        let report = judge(observation);
+        prop_assert_eq!(report.verdict, Verdict::Fail);
+        prop_assert_eq!(failing(&report, file), [check]);
+    }
+
+    #[test]
+    fn a_run_that_was_cut_short_neither_passes_nor_fails(pick: prop::sample::Index) {
+        let mut observation = observe(sound);
+        observation.steps.truncate(pick.index(observation.steps.len()));
+        prop_assert_eq!(judge(observation).verdict, Verdict::Inconclusive);
+    }
+
+    #[test]
+    fn a_stored_report_is_judged_the_same_again(pick: prop::sample::Index, on_memory: bool) {
+        let fault = Some(pick.get(FAULTS).0);
+        let report = judge(observe(|| Model::new(Pair { memory: fault.filter(|_| on_memory), swap: fault })));
+        let stored: Report = serde_json::from_str(&serde_json::to_string(&report).unwrap()).unwrap();
+        prop_assert_eq!(judge(stored.observation), report);
+    }
+}

@@ -1,0 +1,202 @@
+//! Why the probe cannot make and use a child of the given cgroup.
+
+use super::{OUTSIDE, ROOT, Site, machine_owner, path, quote};
+use crate::environment::{Attempt, DEPTH_NEEDED, DESCENDANTS_NEEDED, Link, Refusal};
+use crate::reason::{Cause, Reason};
+
+pub(super) fn obstacles(site: Site<'_>) -> Vec<Reason> {
+    let rules: [fn(Site<'_>) -> Option<Reason>; 6] =
+        [read_only, not_writable, outside_delegation, has_processes, threaded, limit_reached];
+    rules.iter().filter_map(|rule| rule(site)).collect()
+}
+
+/// A refusal that no rule accounts for, such as one by a security module.
+pub(super) fn unexplained(site: Site<'_>) -> Option<Reason> {
+    let Refusal { attempt, errno } = site.cgroup.refusal.as_ref()?;
+    let detail: String =
+        format!("In {}, {attempt} gave {errno}, and the cgroup's own state does not explain it.", site.given.path);
+    Some(
+        Reason::new(
+            Cause::CgroupNotWritable,
+            detail,
+            "Look for a security module or a seccomp filter, or use another cgroup.",
+        )
+        .at(&site.given.path),
+    )
+}
+
+fn read_only(site: Site<'_>) -> Option<Reason> {
+    let mount: &str = &site.cgroup.chain.first()?.path;
+    let whole: bool = site
+        .environment
+        .mounts
+        .iter()
+        .flatten()
+        .any(|found| found.path == mount && found.super_options.iter().any(|option| option == "ro"));
+    site.cgroup.read_only.then(|| {
+        Reason::new(
+            Cause::CgroupReadOnly,
+            format!("{mount} is mounted read-only."),
+            "Mount it writable. In a container, that is a setting of the runtime.",
+        )
+        .at(mount)
+        .by(
+            machine_owner(site.environment),
+            [format!("mount -o remount,{}rw {}", if whole { "" } else { "bind," }, quote(mount))],
+        )
+    })
+}
+
+/// The fix for a cgroup that systemd manages: a scope of the probe's own.
+fn in_a_scope(site: Site<'_>, cause: Cause, detail: &str) -> Option<Reason> {
+    site.given.unit.as_ref()?;
+    let user: &str = if site.environment.uid == Some(0) { "" } else { "--user " };
+    let probe: &str = site.environment.probe_command.as_deref().unwrap_or("peakrig-probe probe");
+    let reason: Reason =
+        Reason::new(cause, detail, "Run the probe in a delegated scope of its own; --scope does that for you.");
+    Some(reason.at(&site.given.path).by("you", [format!("systemd-run {user}--scope -p Delegate=memory {probe}")]))
+}
+
+/// Commands that move the process that started the probe into a leaf below `dir`.
+fn move_below(site: Site<'_>, dir: &str) -> [String; 2] {
+    let leaf: String = format!("{dir}/shell");
+    let pid: String = site.environment.pid.map_or("PID".to_owned(), |pid| pid.to_string());
+    [format!("mkdir -p {}", quote(&leaf)), format!("echo {pid} > {}/cgroup.procs", quote(&leaf))]
+}
+
+fn not_writable(site: Site<'_>) -> Option<Reason> {
+    let given: &Link = site.given;
+    if site.cgroup.writable {
+        return None;
+    }
+    let uid: u32 = site.environment.uid?;
+    let detail: String = format!(
+        "{} belongs to uid {}, and uid {uid} may not write to it and its control files.",
+        given.path, given.owner
+    );
+    if let Some(reason) = in_a_scope(site, Cause::CgroupNotWritable, &detail) {
+        return Some(reason);
+    }
+    let reason: Reason =
+        Reason::new(Cause::CgroupNotWritable, detail, "Delegate a cgroup to this user.").at(&given.path);
+    let chown = |uid: u32, dir: &str| -> String {
+        format!("chown {uid} {dir} {dir}/cgroup.procs {dir}/cgroup.subtree_control {dir}/cgroup.threads")
+    };
+    let outer_uid: u32 = site
+        .environment
+        .uid_map
+        .iter()
+        .flatten()
+        .find_map(|[inside, outside, count]| {
+            outside.checked_add(uid.checked_sub(*inside).filter(|offset| offset < count)?)
+        })
+        .unwrap_or(uid);
+    Some(if given.kind.is_none() {
+        let dir: String = format!("{}/user-{uid}", given.path);
+        let mut commands: Vec<String> = vec![format!("echo +memory > {}", path(given, "cgroup.subtree_control"))];
+        commands.extend(move_below(site, &dir));
+        commands.push(chown(uid, &quote(&dir)));
+        reason.by(ROOT, commands).then_in(&dir)
+    } else if site.cgroup.is_namespaced() && outer_uid != uid {
+        let commands: [String; 2] =
+            [format!("dir=$(find /sys/fs/cgroup -type d -inum {})", given.inode), chown(outer_uid, "\"$dir\"")];
+        reason.by(OUTSIDE, commands).not_helped_by(&["being root inside", "chown inside"])
+    } else {
+        reason.by(ROOT, [chown(uid, &quote(&given.path))])
+    })
+}
+
+fn outside_delegation(site: Site<'_>) -> Option<Reason> {
+    let dir: &str = &site.given.path;
+    (site.cgroup.writable && site.cgroup.was_refused(Attempt::Move, &["EACCES", "ENOENT"])).then(|| {
+        let detail: String =
+            format!("This user owns {dir} but runs outside it, and may not move a process across its edge.");
+        Reason::new(Cause::OutsideDelegation, detail, "Start inside the subtree, or have root move your shell there.")
+            .at(dir)
+            .by(ROOT, move_below(site, dir))
+            .then_in(dir)
+            .not_helped_by(&["more chown inside the subtree"])
+    })
+}
+
+fn has_processes(site: Site<'_>) -> Option<Reason> {
+    let given: &Link = site.given;
+    let crowded: bool =
+        given.kind.as_deref() == Some("domain") && given.has_memory() && site.cgroup.other_processes > 0;
+    if !crowded && !site.cgroup.was_refused(Attempt::EnableMemory, &["EBUSY"]) {
+        return None;
+    }
+    let detail: String = format!("Other processes sit in {}, so it cannot enable memory for its children.", given.path);
+    in_a_scope(site, Cause::CgroupHasProcesses, &detail).or_else(|| {
+        let commands: [String; 2] = [
+            format!("mkdir -p {}", path(given, "leaf")),
+            // The list includes `cat` itself, which is gone when its turn comes.
+            format!(
+                "for pid in $(cat {}); do echo $pid > {} || true; done 2>/dev/null",
+                path(given, "cgroup.procs"),
+                path(given, "leaf/cgroup.procs")
+            ),
+        ];
+        Some(
+            Reason::new(Cause::CgroupHasProcesses, detail, "Move them to a leaf.")
+                .at(&given.path)
+                .by("the cgroup's owner", commands)
+                .then_in(&given.path),
+        )
+    })
+}
+
+pub(super) fn threaded(site: Site<'_>) -> Option<Reason> {
+    let kind: &str = site.given.kind.as_deref().filter(|kind| *kind != "domain")?;
+    let top: &Link = site.cgroup.chain.iter().find(|link| link.kind.as_deref().is_some_and(|kind| kind != "domain"))?;
+    let removable: &[String] = if kind == "threaded" { &[] } else { &top.threaded_children };
+    let detail: String =
+        format!("{} is of type \"{kind}\", and memory does not work in a threaded subtree.", site.given.path);
+    let reason: Reason = Reason::new(
+        Cause::ThreadedSubtree,
+        detail,
+        "Remove the threaded cgroups once they are empty, or name another cgroup with --cgroup.",
+    );
+    Some(
+        reason
+            .at(&top.path)
+            .by("the cgroup's owner", removable.iter().map(|name| format!("rmdir {}", path(top, name)))),
+    )
+}
+
+fn limit_reached(site: Site<'_>) -> Option<Reason> {
+    let mut limits: Vec<(&Link, &str)> = Vec::new();
+    for (height, link) in site.cgroup.chain.iter().rev().enumerate() {
+        if link.max_depth.is_some_and(|max| max < height as u64 + DEPTH_NEEDED) {
+            limits.push((link, "cgroup.max.depth"));
+        }
+        if link
+            .max_descendants
+            .zip(link.descendants)
+            .is_some_and(|(max, now)| max.saturating_sub(now) < DESCENDANTS_NEEDED)
+        {
+            limits.push((link, "cgroup.max.descendants"));
+        }
+    }
+    let need: String = format!("The probe needs {DESCENDANTS_NEEDED} cgroups, {DEPTH_NEEDED} levels deep.");
+    match limits.first() {
+        Some((link, name)) => Some(
+            Reason::new(
+                Cause::CgroupLimitReached,
+                format!("{name} of {} is too low. {need}", link.path),
+                "Raise the limit.",
+            )
+            .at(&link.path)
+            .by(
+                machine_owner(site.environment),
+                limits.iter().map(|(link, name)| format!("echo max > {}", path(link, name))),
+            ),
+        ),
+        None => site.cgroup.was_refused(Attempt::Mkdir, &["EAGAIN"]).then(|| {
+            let detail: String =
+                format!("An ancestor outside this cgroup namespace limits the number or depth of cgroups. {need}");
+            Reason::new(Cause::CgroupLimitReached, detail, "Raise cgroup.max.depth or cgroup.max.descendants there.")
+                .by(OUTSIDE, [])
+        }),
+    }
+}

@@ -1,0 +1,169 @@
+//! Why a host gives no answer, from the facts in its environment.
+
+mod access;
+mod controller;
+
+use std::borrow::Cow;
+
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::environment::{Cgroup, Environment, Link};
+use crate::protocol::File;
+use crate::reason::{Cause, Reason};
+use crate::report::Schema;
+
+const ROOT: &str = "root on this host";
+const OUTSIDE: &str = "root on the host outside this container";
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Diagnosis {
+    pub schema: Schema,
+    pub qualifies: bool,
+    pub reasons: Vec<Reason>,
+    pub environment: Environment,
+}
+
+impl Diagnosis {
+    pub fn new(reasons: Vec<Reason>, environment: Environment) -> Self {
+        Diagnosis { schema: Schema::first("peakrig-doctor"), qualifies: reasons.is_empty(), reasons, environment }
+    }
+
+    pub fn exit_code(&self) -> u8 {
+        if self.qualifies { 0 } else { 3 }
+    }
+}
+
+pub fn diagnose(environment: Environment) -> Diagnosis {
+    Diagnosis::new(reasons(&environment), environment)
+}
+
+/// Every cause that applies, in the order of [`Cause`], without mere consequences of another.
+pub(crate) fn reasons(environment: &Environment) -> Vec<Reason> {
+    let mut reasons: Vec<Reason> = Vec::new();
+    let unavailable: Option<Reason> = controller::unavailable(environment);
+    match environment.cgroup.as_ref().and_then(|cgroup| Some((cgroup, cgroup.chain.last()?))) {
+        None => reasons.push(no_cgroup2(environment)),
+        Some((cgroup, given)) => {
+            let site: Site<'_> = Site { environment, cgroup, given };
+            reasons.extend(access::obstacles(site));
+            if unavailable.is_none() && access::threaded(site).is_none() {
+                reasons.extend(controller::withheld(site));
+            }
+            if reasons.is_empty() && unavailable.is_none() {
+                reasons.extend(access::unexplained(site));
+                reasons.extend(cgroup.files.iter().flat_map(|_| files(environment)));
+            }
+        }
+    }
+    reasons.extend(unavailable);
+    reasons.extend(swap(environment));
+    reasons.sort_by_key(|reason| reason.code);
+    reasons
+}
+
+/// A host that has cgroup2, and the cgroup that the probe was given there.
+#[derive(Clone, Copy)]
+struct Site<'a> {
+    environment: &'a Environment,
+    cgroup: &'a Cgroup,
+    given: &'a Link,
+}
+
+/// A file of a cgroup, quoted for the shell.
+fn path(link: &Link, name: &str) -> String {
+    quote(&format!("{}/{name}", link.path)).into_owned()
+}
+
+fn quote(text: &str) -> Cow<'_, str> {
+    shell_words::quote(text)
+}
+
+/// Who can change the machine itself.
+fn machine_owner(environment: &Environment) -> &'static str {
+    if environment.cgroup.as_ref().is_some_and(Cgroup::is_namespaced) { OUTSIDE } else { ROOT }
+}
+
+fn no_cgroup2(environment: &Environment) -> Reason {
+    let has_v1: bool = environment.mounts.iter().flatten().any(|mount| mount.filesystem == "cgroup");
+    let place: &str = if has_v1 { "/run/cgroup2" } else { "/sys/fs/cgroup" };
+    Reason::new(
+        Cause::NoCgroup2,
+        "No cgroup2 mount shows this process's cgroup.",
+        "Mount cgroup2. Its options hold for the whole system, so repeat those of any mount elsewhere.",
+    )
+    .by(ROOT, [format!("mkdir -p {place}"), format!("mount -t cgroup2 -o nsdelegate cgroup2 {place}")])
+}
+
+fn files(environment: &Environment) -> Vec<Reason> {
+    let mut reasons: Vec<Reason> = Vec::new();
+    let upgrade: &str = "Use a kernel with both resettable files: 6.12 or later, or one with a backport.";
+    let owner: &str = machine_owner(environment);
+    if environment.mode(File::Swap.usage_file()).is_none() {
+        let fix: &str = match environment.has_argument(|word| word == "swapaccount=0") {
+            true => "Remove swapaccount=0 from the kernel command line and reboot.",
+            false => {
+                "Use a kernel built with CONFIG_SWAP; before 6.1 also CONFIG_MEMCG_SWAP, booted with swapaccount=1."
+            }
+        };
+        reasons.push(Reason::new(Cause::NoSwapAccounting, "Cgroups have no memory.swap.* files.", fix).by(owner, []));
+    } else if !environment.has(File::Swap) {
+        reasons.push(Reason::new(Cause::NoSwapPeakFile, "This kernel has no memory.swap.peak.", upgrade).by(owner, []));
+    }
+    if !environment.has(File::Memory) {
+        reasons.push(Reason::new(Cause::NoPeakFile, "This kernel has no memory.peak.", upgrade).by(owner, []));
+    }
+    if let Some(file) = File::BOTH.into_iter().find(|file| environment.has(*file) && !environment.is_writable(*file)) {
+        let detail: String = format!(
+            "{file} has mode {}, so it cannot be reset.",
+            environment.mode(&file.to_string()).unwrap_or_default()
+        );
+        let fix: String = format!("{upgrade} Until then, make a fresh cgroup for each measurement.");
+        reasons.push(
+            Reason::new(Cause::PeakReadOnly, detail, fix).by(owner, []).not_helped_by(&["writing as root", "chmod"]),
+        );
+    }
+    reasons
+}
+
+fn swap(environment: &Environment) -> Vec<Reason> {
+    let mut reasons: Vec<Reason> = Vec::new();
+    // A kernel without CONFIG_SWAP has no /proc/swaps, and `no-swap-accounting` then says it all.
+    let saw_files: bool = environment.cgroup.as_ref().is_some_and(|cgroup| cgroup.files.is_some());
+    if environment.swap_total_bytes == Some(0) && (environment.swap_devices.is_some() || !saw_files) {
+        let commands: [String; 4] = ["fallocate -l 256M", "chmod 600", "mkswap", "swapon"]
+            .map(|command| format!("{command} /var/peakrig.swap"));
+        let reason: Reason = Reason::new(
+            Cause::NoSwap,
+            "No swap is active, so memory.swap.current cannot rise.",
+            "Turn on some swap. A file needs a disk file system such as ext4 or XFS.",
+        );
+        reasons.push(
+            reason
+                .by(machine_owner(environment), commands)
+                .not_helped_by(&["raising memory.swap.max", "vm.swappiness"]),
+        );
+    }
+    let caps: Vec<&Link> = environment.swap_caps();
+    if let Some(highest) = caps.first() {
+        let detail: String = format!(
+            "memory.swap.max of {} is {}, too little for the workload.",
+            highest.path,
+            highest.swap_max.unwrap_or_default()
+        );
+        let raise = |link: &&Link| -> String {
+            match link.unit.as_ref().filter(|_| link.owner == 0) {
+                Some(unit) => format!("systemctl set-property --runtime {} MemorySwapMax=infinity", quote(unit)),
+                None => format!("echo max > {}", path(link, "memory.swap.max")),
+            }
+        };
+        let is_top: bool = environment.cgroup.as_ref().is_some_and(|cgroup| cgroup.chain.first() == Some(highest));
+        let who: &str = if is_top { OUTSIDE } else { ROOT };
+        reasons.push(
+            Reason::new(Cause::SwapCapped, detail, "Raise the limit.")
+                .at(&highest.path)
+                .by(who, caps.iter().map(raise)),
+        );
+    }
+    reasons
+}

@@ -1,0 +1,94 @@
+//! What the rig and a guest's init say to each other, over one virtio serial port.
+
+pub mod axes;
+pub mod mux;
+
+use std::ffi::OsString;
+use std::time::Duration;
+
+use serde::{Deserialize, Serialize};
+
+use axes::{Delegation, Swap};
+
+/// The SSH user whose commands run inside the cell. `root` stays outside it.
+pub const CELL_USER: &str = "cell";
+/// The init's path in the guest. It is also the login shell of [`CELL_USER`].
+pub const INIT: &str = "/usr/sbin/peakrig-init";
+/// Where the rig puts the probe.
+pub const PROBE: &str = "/run/peakrig/bin/peakrig-probe";
+/// An SSH command of this word and a number runs a [`Job`].
+pub const RUN_JOB: &str = "peakrig-job";
+/// The init starts a console line with this when it cannot go on.
+pub const FATAL: &str = "peakrig-init: fatal:";
+/// A JSON map from a module's name to the files to load for it, in order.
+pub const MODULE_INDEX: &str = "/usr/lib/modules/index.json";
+/// Serial numbers of the hot-plugged disks.
+pub const SWAP_DISK: &str = "swap";
+pub const SCRATCH_DISK: &str = "scratch";
+/// The virtiofs tag of the host's root.
+pub const HOST_ROOT: &str = "host";
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Request {
+    /// The first request after a boot. The reply says that SSH is up.
+    Start {
+        freshness: Freshness,
+        host_key: Vec<u8>,
+        authorized_key: String,
+    },
+    /// Loads the drivers that most cells need, before the guest is saved.
+    Preload,
+    SetUp(Freshness, Setup),
+    /// Stores a job under a number.
+    Job(u32, Job),
+    /// Prints a line on the console, behind everything that the kernel has printed so far.
+    Mark(String),
+}
+
+#[derive(Debug, Serialize, Deserialize)]
+pub enum Reply {
+    Done,
+    /// This kernel cannot host the set-up.
+    Lacks(String),
+    Failed(String),
+}
+
+/// What keeps guests that start from one saved state apart.
+#[derive(Debug, Serialize, Deserialize)]
+pub struct Freshness {
+    pub since_epoch: Duration,
+    pub entropy: [u8; 32],
+}
+
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Setup {
+    pub swap: Swap,
+    pub delegation: Delegation,
+    pub shares: Vec<Share>,
+    pub scratch_disk: bool,
+    /// Show the host's root. Lists the folders that must stay visible under any tmpfs.
+    pub host_root: Option<Vec<OsString>>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub struct Share {
+    pub tag: String,
+    pub path: OsString,
+    pub writable: bool,
+}
+
+/// A command. It travels here, since an SSH command line is short and passes through a shell.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Job {
+    pub argv: Vec<OsString>,
+    pub env: Vec<(OsString, OsString)>,
+    pub workdir: Option<OsString>,
+    /// Sees the cell's files as root, without joining its cgroup.
+    pub as_root: bool,
+}
+
+impl Job {
+    pub fn new<T: Into<OsString>>(argv: impl IntoIterator<Item = T>) -> Job {
+        Job { argv: argv.into_iter().map(Into::into).collect(), ..Job::default() }
+    }
+}
