@@ -3,13 +3,14 @@
 use std::convert::Infallible;
 use std::fs::File;
 use std::io;
-use std::net::{Ipv4Addr, TcpStream};
+use std::net::TcpStream;
 use std::os::fd::AsRawFd;
 use std::os::unix::process::CommandExt;
 use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail};
 use nix::poll::{PollFd, PollFlags, poll};
+use nix::sys::socket::{AddressFamily, SockFlag, SockType, SockaddrIn, bind, socket};
 use nix::time::{ClockId, clock_settime};
 use peakrig_wire::mux::{Event, Mux};
 use peakrig_wire::{Freshness, Reply, Request, Setup};
@@ -26,7 +27,7 @@ pub fn serve() -> Result<Infallible> {
     })?;
     let mux: Mux = Mux::new(port.try_clone()?);
     mux.receive(port, |event| match event {
-        Event::Unknown(stream) => connect().and_then(|socket| mux.attach(stream, socket)),
+        Event::Unknown(stream) => connect(stream).and_then(|socket| mux.attach(stream, socket)),
         Event::Message(request) => {
             let reply: Reply = match obey(serde_json::from_slice(&request)?) {
                 Ok(()) => Reply::Done,
@@ -41,8 +42,11 @@ pub fn serve() -> Result<Infallible> {
     bail!("the control port closed")
 }
 
-fn connect() -> io::Result<TcpStream> {
-    let socket: TcpStream = TcpStream::connect((Ipv4Addr::LOCALHOST, 22))?;
+/// dropbear takes only five logins at a time from one address, so each stream gets its own.
+fn connect(stream: u32) -> io::Result<TcpStream> {
+    let socket: TcpStream = socket(AddressFamily::Inet, SockType::Stream, SockFlag::SOCK_CLOEXEC, None)?.into();
+    bind(socket.as_raw_fd(), &SockaddrIn::new(127, 0, 1, stream as u8, 0))?;
+    nix::sys::socket::connect(socket.as_raw_fd(), &SockaddrIn::new(127, 0, 0, 1, 22))?;
     socket.set_nodelay(true)?;
     Ok(socket)
 }

@@ -61,6 +61,32 @@ pub struct Place {
     pub json: bool,
 }
 
+impl Question {
+    /// The arguments that put this question to `peakrig-probe`.
+    pub fn arguments(&self) -> Vec<String> {
+        let (place, own): (&Place, Vec<Option<String>>) = match self {
+            Question::Probe { place, reclaim, strict } => (
+                place,
+                vec![
+                    Some("probe".to_owned()),
+                    Some(format!("--reclaim={reclaim}")),
+                    strict.then(|| "--strict".to_owned()),
+                ],
+            ),
+            Question::Doctor { place, pid } => {
+                (place, vec![Some("doctor".to_owned()), pid.map(|pid| format!("--pid={pid}"))])
+            }
+            Question::Surface { place } => (place, vec![Some("surface".to_owned())]),
+        };
+        let shared: [Option<String>; 3] = [
+            place.cgroup.as_ref().map(|dir| format!("--cgroup={}", dir.display())),
+            place.scope.then(|| "--scope".to_owned()),
+            place.json.then(|| "--json".to_owned()),
+        ];
+        own.into_iter().chain(shared).flatten().collect()
+    }
+}
+
 pub fn main() -> ExitCode {
     ExitCode::from(answer(&Question::parse(), "probe"))
 }

@@ -1,0 +1,66 @@
+# yaml-language-server: $schema=docs/schemas/matrix.json
+version: 1
+
+kernels:
+  "5.10": debian:5.10
+  "6.1": debian:6.1
+  "6.12": debian:6.12
+  "6.12-generic": debian:6.12-generic
+  "6.16": debian:6.16
+  "6.18": debian:6.18
+  "6.19": debian:6.19
+  "7.0": debian:7.0
+  "7.1": debian:7.1
+  "7.2": debian:7.2
+  "7.3": debian:7.3
+  latest: debian:latest
+
+profiles:
+  # A quick tour: a kernel without the reset, the first with it, and the newest.
+  default:
+    kernel: ["6.1", "6.12", "7.3"]
+    swap: [none, partition]
+    delegation: [root, user, withheld]
+    exclude:
+      - {swap: none, delegation: user}
+      - {kernel: "6.1", delegation: [user, withheld]}
+    include:
+      - {kernel: "7.3", swap: [file, zram, zswap, capped]}
+      - {kernel: "7.3", reclaim: natural}
+
+  # Every pinned kernel with every swap set-up, every delegation set-up, and natural reclaim.
+  nightly:
+    kernel: &pinned ["5.10", "6.1", "6.12", "6.12-generic", "6.16", "6.18", "6.19", "7.0", "7.1", "7.2", "7.3"]
+    swap: [none, partition, file, zram, zswap, capped, unaccounted]
+    include:
+      - kernel: *pinned
+        delegation: [user, namespace, withheld, read-only, disabled, v1, systemd-service, systemd-user, nspawn, nspawn-delegated]
+      - kernel: &resettable ["6.12", "6.12-generic", "6.16", "6.18", "6.19", "7.0", "7.1", "7.2", "7.3"]
+        swap: &back-ends [partition, file, zram, zswap]
+        reclaim: natural
+      - {kernel: "7.0", swap: none, delegation: [withheld, nspawn]}
+
+  # Whatever Debian has newest. It asks the mirror at every run.
+  latest:
+    kernel: latest
+    reclaim: [proactive, natural]
+
+  # The cells that measure swap, for scripts/soak.py.
+  back-ends:
+    kernel: *resettable
+    swap: *back-ends
+    reclaim: [proactive, natural]
+    exclude:
+      - {kernel: ["6.12", "6.16", "6.18", "6.19"], swap: zswap}
+      - {kernel: ["6.19", "7.0", "7.1"], swap: zram}
+    probes: parity
+
+expect:
+  - {cells: "{5.10,6.1}/*/root/*", verdict: unsupported}
+  - cells: "{6.12*,6.16,6.18,6.19,7.*,latest}/{partition,file}/{root,user,namespace,systemd-*,nspawn-delegated}/*"
+    verdict: pass
+  - {cells: "{6.12*,6.16,6.18,7.2,7.3}/zram/root/*", verdict: pass}
+  - {cells: "{6.12-generic,7.*}/zswap/root/*", verdict: pass}
+  - {cells: "{6.12*,6.16,6.18,6.19,7.*}/none/*", verdict: blocked}
+  - {cells: "{6.12*,6.16,6.18,6.19,7.*}/capped/root/*", verdict: inconclusive}
+  - {cells: "*/partition/{withheld,read-only,disabled,nspawn}/*", verdict: blocked}

@@ -1,0 +1,28 @@
+//! Builds the static guest programs, which the library embeds.
+
+use std::env;
+use std::path::{Path, PathBuf};
+use std::process::{Command, ExitStatus};
+
+const TARGET: &str = "x86_64-unknown-linux-gnu";
+
+fn main() {
+    for path in ["guest", "images", "snapshots", "Cargo.lock"] {
+        println!("cargo::rerun-if-changed=../{path}");
+    }
+    let out: PathBuf = env::var_os("OUT_DIR").expect("cargo sets OUT_DIR").into();
+    // OUT_DIR is `PROFILE/build/PACKAGE-HASH/out`. Clippy gets another hash, and shares this folder.
+    let target_dir: PathBuf = out.ancestors().nth(3).map_or(out.clone(), Path::to_owned).join("guest-programs");
+    let status: ExitStatus = Command::new(env::var_os("CARGO").expect("cargo sets CARGO"))
+        .args(["build", "--locked", "--profile=guest", "--package=peakrig-init", "--package=peakrig-probe"])
+        .args(["--target", TARGET, "--target-dir"])
+        .arg(&target_dir)
+        // Loading at a fixed address saves the relocations at every start.
+        .env("CARGO_ENCODED_RUSTFLAGS", "-Ctarget-feature=+crt-static\x1f-Crelocation-model=static")
+        .env_remove("RUSTC_WORKSPACE_WRAPPER")
+        .env_remove("CARGO_BUILD_BUILD_DIR")
+        .status()
+        .expect("starting cargo");
+    assert!(status.success(), "the guest programs did not build; linking them needs a static C library (libc.a)");
+    println!("cargo::rustc-env=GUEST_PROGRAMS={}", target_dir.join(TARGET).join("guest").display());
+}

@@ -1,0 +1,229 @@
+//! `kernels list`, `fetch`, `update` and `build`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+use serde::Serialize;
+use serde_json::json;
+
+use super::Format;
+use crate::archive::mainline;
+use crate::input::bad_input;
+use crate::kernel::{self, Flavour, Kernel, Release, Source};
+use crate::output::terminal::columns;
+use crate::pins::update::{self, Update};
+use crate::{Rig, files, pool, progress};
+
+#[derive(clap::Subcommand)]
+pub enum Kernels {
+    /// The matrix's kernels, or what the archives have
+    List {
+        /// What an archive has
+        #[arg(long, value_name = "ARCHIVE", num_args = 0..=1, default_missing_value = "debian")]
+        available: Option<Archive>,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Get kernels and QEMU into the cache
+    Fetch {
+        /// Names or sources [default: the matrix's pinned kernels]
+        #[arg(value_name = "KERNEL")]
+        kernels: Vec<String>,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Move the pins in images/ to each name's newest release
+    Update {
+        /// Pin QEMU, busybox, systemd and the other packages anew as well
+        #[arg(long)]
+        packages: bool,
+        #[command(flatten)]
+        format: Format,
+    },
+    /// Build a small kernel, and print the path to give to --kernel
+    #[command(
+        after_help = "Examples:\n  peakrig kernels build debian:7.3 --patch fix.patch --out fixed\n  peakrig kernels build ../linux --config zram.config"
+    )]
+    Build {
+        /// A source tree, debian:VERSION, or git:REV with --repo
+        source: String,
+        /// A patch to apply with `patch -p1` (repeatable)
+        #[arg(long = "patch", value_name = "FILE")]
+        patches: Vec<PathBuf>,
+        /// Copy the kernel out of the cache, into this folder
+        #[arg(long, value_name = "DIR")]
+        out: Option<PathBuf>,
+        #[command(flatten)]
+        format: Format,
+    },
+}
+
+#[derive(Clone, Copy, clap::ValueEnum)]
+pub enum Archive {
+    Debian,
+    /// Debian's releases of all time
+    Snapshot,
+    Mainline,
+}
+
+#[derive(Serialize)]
+struct Row {
+    name: Option<String>,
+    source: String,
+    release: Option<String>,
+    cached: bool,
+    missing: Vec<String>,
+    /// The file that QEMU boots, once it has been fetched by this command.
+    image: Option<PathBuf>,
+}
+
+impl Row {
+    fn new(rig: &Rig, name: Option<&str>, source: String, release: Option<&Release>) -> Row {
+        Row {
+            name: name.map(str::to_owned),
+            source,
+            release: release.map(|release| release.release.clone()),
+            cached: release.is_some_and(|release| kernel::is_cached(rig, release)),
+            missing: release.map(|release| release.missing.clone()).unwrap_or_default(),
+            image: None,
+        }
+    }
+}
+
+fn print(rows: &Vec<Row>, format: Format) -> Result<u8> {
+    let line = |row: &Row| -> Vec<String> {
+        let lacking: String = peakrig_report::text::list(row.missing.iter().filter_map(|name| name.split('-').nth(1)));
+        let remarks: [String; 2] = [
+            if row.cached { "cached".to_owned() } else { String::new() },
+            if lacking.is_empty() { lacking } else { format!("no package for: {lacking}") },
+        ];
+        row.name
+            .iter()
+            .cloned()
+            .chain([row.source.clone(), row.release.clone().unwrap_or_default()])
+            .chain(remarks)
+            .collect()
+    };
+    format.print(rows, |rows| columns(&rows.iter().map(line).collect::<Vec<Vec<String>>>())).map(|()| 0)
+}
+
+impl Kernels {
+    pub fn run(self, rig: &Rig) -> Result<u8> {
+        match self {
+            Kernels::List { available, format } => print(&list(rig, available)?, format),
+            Kernels::Fetch { kernels, format } => print(&fetch(rig, kernels)?, format),
+            Kernels::Update { packages, format } => {
+                let images: PathBuf = rig.project.images().ok_or_else(|| {
+                    bad_input!("the built-in pins cannot be changed; `peakrig init` starts a matrix.yaml of your own")
+                })?;
+                if packages {
+                    update::packages(rig, &images)?;
+                }
+                format.print(&update::kernels(rig, &images)?, describe).map(|()| 0)
+            }
+            Kernels::Build { source, patches, out, format } => {
+                let kernel: Kernel = match source.starts_with("git:") && patches.is_empty() {
+                    true => rig.kernel(&rig.project.source(&source)?)?,
+                    false => kernel::build::from_source(rig, &source, &patches)?,
+                };
+                let path: PathBuf = out.map_or_else(|| Ok(kernel.folder().to_owned()), |dir| export(&kernel, dir))?;
+                format
+                    .print(&json!({ "release": kernel.release, "path": path }), |_| path.display().to_string())
+                    .map(|()| 0)
+            }
+        }
+    }
+}
+
+fn list(rig: &Rig, available: Option<Archive>) -> Result<Vec<Row>> {
+    let bare = |source: String| -> Row { Row::new(rig, None, source, None) };
+    Ok(match available {
+        None => {
+            let pinned = |source: &Source| -> Option<&Release> {
+                rig.project.pins.kernels.kernels.get(&source.to_string()).map(|pin| &pin.release)
+            };
+            rig.project
+                .matrix
+                .kernels
+                .iter()
+                .map(|(name, source)| Row::new(rig, Some(name), source.to_string(), pinned(source)))
+                .collect()
+        }
+        Some(Archive::Debian) => {
+            let releases: Vec<Release> =
+                [rig.catalog()?.releases(Flavour::Cloud), rig.catalog()?.releases(Flavour::Generic)].concat();
+            releases.iter().map(|release| Row::new(rig, None, release.source.clone(), Some(release))).collect()
+        }
+        Some(Archive::Snapshot) => {
+            kernel::former_versions(rig).into_iter().map(|version| bare(format!("debian:{version}"))).collect()
+        }
+        Some(Archive::Mainline) => {
+            mainline::tags(&rig.archives)?.into_iter().map(|tag| bare(format!("mainline:{tag}"))).collect()
+        }
+    })
+}
+
+fn fetch(rig: &Rig, mut names: Vec<String>) -> Result<Vec<Row>> {
+    let everything: bool = names.is_empty();
+    if everything {
+        names.extend(
+            rig.project
+                .matrix
+                .kernels
+                .iter()
+                .filter(|(_, source)| source.can_be_pinned())
+                .map(|(name, _)| name.clone()),
+        );
+    }
+    let sources: Vec<(&String, Source)> =
+        names.iter().map(|name| Ok((name, rig.project.source(name)?))).collect::<Result<_>>()?;
+    let rows: Vec<Result<Row>> = pool::map(&sources, pool::cores(), |(name, source)| {
+        let kernel: Kernel = rig.kernel(source)?;
+        Ok(Row {
+            release: Some(kernel.release.clone()),
+            cached: true,
+            image: Some(kernel.image()),
+            ..Row::new(rig, Some(name), source.to_string(), None)
+        })
+    });
+    let rows: Vec<Row> = rows.into_iter().collect::<Result<_>>()?;
+    let sets: &[&str] =
+        if everything { &["qemu", "guest", "mke2fs", "systemd", "virtiofsd"] } else { &["qemu", "guest"] };
+    sets.iter().try_for_each(|set| rig.tools(set).map(drop))?;
+    Ok(rows)
+}
+
+fn describe(update: &Update) -> String {
+    let mut lines: Vec<String> = update
+        .moved
+        .iter()
+        .map(|moved| {
+            format!("moved: {} from {} to {}", moved.source, moved.from.as_deref().unwrap_or("no pin"), moved.to)
+        })
+        .collect();
+    if lines.is_empty() {
+        lines.push("Every pin is at its newest release.".to_owned());
+    }
+    lines.extend(
+        update
+            .new_series
+            .iter()
+            .map(|series| format!("new series: {series}; add \"{series}\": debian:{series} to the matrix")),
+    );
+    lines.extend(update.ended.iter().map(|source| format!("ended: no suite has {source} any more; its pin stays")));
+    lines.extend(update.incomplete.iter().map(|remark| format!("incomplete: {remark}")));
+    lines.join("\n")
+}
+
+/// Copies a kernel's folder, in the layout that `--kernel` takes.
+fn export(kernel: &Kernel, dir: PathBuf) -> Result<PathBuf> {
+    for found in walkdir::WalkDir::new(kernel.folder())
+        .into_iter()
+        .flatten()
+        .filter(|found| found.file_type().is_file() && !found.file_name().as_encoded_bytes().starts_with(b"."))
+    {
+        files::replace(&dir.join(found.path().strip_prefix(kernel.folder())?), files::read(found.path())?)?;
+    }
+    progress::note(format!("built Linux {}", kernel.release));
+    Ok(dir)
+}

@@ -1,0 +1,137 @@
+//! The command line: one module for each group of commands, and here only the dispatch.
+
+mod bisect;
+mod cell;
+mod diff;
+mod exec;
+mod kept;
+mod kernels;
+mod probe;
+mod run;
+mod upkeep;
+
+use std::process::ExitCode;
+
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+use crate::cache::Cache;
+use crate::input::BadInput;
+use crate::{Rig, Settings, progress};
+
+const EXAMPLES: &str = "\
+Examples:
+  peakrig run                                  compare the default profile with its snapshots
+  peakrig probe --kernel 6.12 --swap zram      one cell's report
+  peakrig doctor                               why this host gives no answer, and the fix
+  peakrig exec --kernel 7.0 -- uname -r        a command in a fresh guest
+  peakrig bisect --old 6.1 --new 7.3           the release that changed the behaviour";
+
+/// Boots real kernels in QEMU and snapshot-tests their cgroup behaviour.
+#[derive(Parser)]
+#[command(name = "peakrig", bin_name = "peakrig", version, after_help = EXAMPLES)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    settings: Settings,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run a profile of the matrix and compare with the snapshots
+    #[command(after_help = run::EXAMPLES)]
+    Run(crate::run::Request),
+    /// Print the cells that `run` would run
+    List(run::List),
+    /// Probe one cell or an existing host, and print the report
+    Probe(probe::Probe),
+    /// Say whether a host qualifies, why not, and the smallest fix
+    Doctor(probe::Doctor),
+    /// Run a command inside a cell
+    Exec(exec::Exec),
+    /// Open a shell inside a cell
+    Shell(exec::Exec),
+    /// Start a guest that stays, and print its SSH configuration
+    Up(kept::Up),
+    /// Open a shell, or run a command, in a guest that is up
+    Ssh(kept::Ssh),
+    /// End a guest that is up
+    Down(kept::Named),
+    /// List the guests that are up
+    Guests(Format),
+    /// Carry standard input and output to a guest's SSH server
+    #[command(hide = true)]
+    Proxy(kept::Named),
+    /// Find the release or commit at which behaviour changed
+    Bisect(bisect::Bisect),
+    /// Show how two kernels, cells or stored runs differ
+    Diff(diff::Diff),
+    /// List, fetch, pin and build kernels
+    #[command(subcommand)]
+    Kernels(kernels::Kernels),
+    /// Join the results of shards
+    Merge(run::Merge),
+    /// Mark a stored run's findings as new or seen, bisect them, or bless them
+    Triage(run::Triage),
+    /// Render a stored run again
+    Report(run::Render),
+    /// Write a starting matrix.yaml in the present folder
+    Init,
+    /// Trim the cache
+    Clean(upkeep::Clean),
+    /// Print the JSON Schema of a format
+    Schema(upkeep::Schema),
+    /// Pack this binary, the static probe, man pages and completions into a tarball
+    Dist(upkeep::Dist),
+}
+
+#[derive(Clone, Copy, clap::Args)]
+struct Format {
+    /// Print JSON
+    #[arg(long)]
+    json: bool,
+}
+
+impl Format {
+    fn print<T: serde::Serialize>(self, value: &T, for_people: impl FnOnce(&T) -> String) -> Result<()> {
+        if self.json { crate::output::print_json(value) } else { crate::output::print(&for_people(value)) }
+    }
+}
+
+pub fn main() -> ExitCode {
+    let Cli { command, settings } = Cli::parse();
+    // These pass on their command's status, so their own failures need one that commands do not use.
+    let failure: u8 = if matches!(command, Command::Exec(_) | Command::Shell(_) | Command::Ssh(_)) { 125 } else { 4 };
+    ExitCode::from(dispatch(command, &settings).unwrap_or_else(|error| {
+        progress::note(format!("error: {error:#}"));
+        if error.is::<BadInput>() { 2 } else { failure }
+    }))
+}
+
+fn dispatch(command: Command, settings: &Settings) -> Result<u8> {
+    let rig = || -> Result<Rig> { Rig::new(settings) };
+    match command {
+        Command::Run(request) => run::run(&rig()?, &request),
+        Command::List(list) => list.run(&rig()?),
+        Command::Probe(probe) => probe.run(settings),
+        Command::Doctor(doctor) => doctor.run(settings),
+        Command::Exec(exec) => exec.run(&rig()?, false),
+        Command::Shell(exec) => exec.run(&rig()?, true),
+        Command::Up(up) => up.run(&rig()?),
+        Command::Ssh(ssh) => ssh.run(&Cache::from_environment()?),
+        Command::Down(named) => named.down(&Cache::from_environment()?),
+        Command::Guests(format) => kept::list(&Cache::from_environment()?, format),
+        Command::Proxy(named) => named.proxy(&Cache::from_environment()?),
+        Command::Bisect(bisect) => bisect.run(&rig()?),
+        Command::Diff(diff) => diff.run(&rig()?),
+        Command::Kernels(kernels) => kernels.run(&rig()?),
+        Command::Merge(merge) => merge.run(),
+        Command::Triage(triage) => triage.run(&rig()?),
+        Command::Report(render) => render.run(),
+        Command::Init => upkeep::init(),
+        Command::Clean(clean) => clean.run(&Cache::from_environment()?),
+        Command::Schema(schema) => schema.run(),
+        Command::Dist(dist) => dist.run(),
+    }
+}

@@ -1,0 +1,124 @@
+//! Moves pins to the newest releases.
+
+use std::collections::{BTreeMap, BTreeSet};
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use serde::Serialize;
+
+use super::{KERNELS, KernelPin, KernelPins, PACKAGES, PackagePins, save};
+use crate::Rig;
+use crate::archive::index::{self, Listed, Selection};
+use crate::kernel::{Catalog, Flavour, Release, Series, Source};
+
+#[derive(Debug, Default, Serialize)]
+pub struct Update {
+    pub moved: Vec<Move>,
+    /// Series that are newer than any that the matrix names.
+    pub new_series: Vec<String>,
+    /// Sources that no suite has a release for any more. Their pins stay.
+    pub ended: Vec<String>,
+    /// Releases that are listed but lack a package, or cannot be fetched.
+    pub incomplete: Vec<String>,
+}
+
+#[derive(Debug, Serialize)]
+pub struct Move {
+    pub source: String,
+    pub from: Option<String>,
+    pub to: String,
+}
+
+pub fn kernels(rig: &Rig, images: &Path) -> Result<Update> {
+    let mut update: Update = Update::default();
+    let mut pins: KernelPins = KernelPins { kernels: BTreeMap::new(), ..rig.project.pins.kernels.clone() };
+    let mut newest_named: Option<Series> = None;
+    for source in rig.project.matrix.kernels.values().filter(|source| source.can_be_pinned()) {
+        let name: String = source.to_string();
+        if pins.kernels.contains_key(&name) {
+            continue;
+        }
+        let old: Option<&KernelPin> = rig.project.pins.kernels.kernels.get(&name);
+        let pin: Option<KernelPin> = match newer(rig, source, old.map(|pin| &pin.release), &mut update)? {
+            None => old.cloned(),
+            Some(release) => {
+                update.moved.push(Move {
+                    source: name.clone(),
+                    from: old.map(|pin| pin.release.release.clone()),
+                    to: release.release.clone(),
+                });
+                Some(KernelPin { release, previous: old.map(|pin| pin.release.source.clone()) })
+            }
+        };
+        if matches!(source, Source::Debian { .. }) {
+            newest_named = newest_named.max(pin.as_ref().map(|pin| Series::of(&pin.release.version)));
+        }
+        pins.kernels.extend(pin.map(|pin| (name, pin)));
+    }
+    if let Some(newest) = newest_named {
+        let series: BTreeSet<Series> =
+            rig.catalog()?.releases(Flavour::Cloud).iter().map(|release| Series::of(&release.version)).collect();
+        update.new_series = series.iter().filter(|series| **series > newest).map(Series::to_string).collect();
+    }
+    save(images, KERNELS, &pins)?;
+    Ok(update)
+}
+
+/// The newest release after `old` that can be had, and that is no less complete than it.
+fn newer(rig: &Rig, source: &Source, old: Option<&Release>, update: &mut Update) -> Result<Option<Release>> {
+    let mut candidates: Vec<Release> = match source {
+        Source::Debian { version, flavour } => {
+            let catalog: &Catalog = rig.catalog()?;
+            catalog.releases(*flavour).into_iter().filter(|release| release.answers_to(version)).collect()
+        }
+        _ => Vec::new(),
+    };
+    if candidates.is_empty() {
+        match old {
+            None => candidates.push(crate::kernel::look_up(rig, source)?),
+            Some(_) if matches!(source, Source::Debian { .. }) => update.ended.push(source.to_string()),
+            Some(_) => {}
+        }
+    }
+    for release in
+        candidates.into_iter().rev().take_while(|release| old.is_none_or(|old| release.order() > old.order()))
+    {
+        if !release.missing.is_empty() {
+            update.incomplete.push(format!("{}: no suite has {}", release.release, release.missing.join(" or ")));
+            if release.packages.is_empty() || old.is_some_and(|old| old.missing.is_empty()) {
+                continue;
+            }
+        }
+        match release.packages.iter().try_for_each(|package| rig.archives.fetch(&rig.cache, package).map(drop)) {
+            Ok(()) => return Ok(Some(release)),
+            Err(error) => update.incomplete.push(format!("{}: {error:#}", release.release)),
+        }
+    }
+    Ok(None)
+}
+
+/// Pins each set's packages anew, with the libraries that they depend on.
+pub fn packages(rig: &Rig, images: &Path) -> Result<()> {
+    let mut pins: PackagePins = PackagePins { packages: BTreeMap::new(), ..rig.project.pins.packages.clone() };
+    let mut listed: Vec<Listed> = index::debian(rig, &pins.suite, Selection::Everything)?
+        .with_context(|| format!("the mirror has no suite {}", pins.suite))?;
+    listed.sort_by_cached_key(|found| found.version.parse::<debversion::Version>().ok());
+    let newest: BTreeMap<&str, &Listed> = listed.iter().map(|found| (found.name.as_str(), found)).collect();
+    for set in pins.sets.values_mut() {
+        let mut libraries: BTreeSet<String> = BTreeSet::new();
+        let mut pending: Vec<String> = set.wanted.clone();
+        while let Some(name) = pending.pop() {
+            let found: &Listed =
+                newest.get(name.as_str()).with_context(|| format!("{} has no package {name}", pins.suite))?;
+            let is_library = |name: &&String| -> bool {
+                (name.starts_with("lib") || name.starts_with("zlib")) && newest.contains_key(name.as_str())
+            };
+            pending.extend(
+                found.depends.iter().filter(is_library).filter(|name| libraries.insert((*name).clone())).cloned(),
+            );
+            pins.packages.insert(name, found.package.clone());
+        }
+        set.libraries = libraries.into_iter().collect();
+    }
+    save(images, PACKAGES, &pins)
+}

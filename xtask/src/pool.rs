@@ -1,0 +1,28 @@
+//! Work on several threads.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::thread::ScopedJoinHandle;
+
+/// Like `map`, with items started in order on up to `threads` threads.
+pub fn map<T: Sync, R: Send>(items: &[T], threads: usize, work: impl Fn(&T) -> R + Sync) -> Vec<R> {
+    let next: AtomicUsize = AtomicUsize::new(0);
+    let drain = || -> Vec<(usize, R)> {
+        std::iter::repeat_with(|| next.fetch_add(1, Ordering::Relaxed))
+            .map_while(|index| Some((index, work(items.get(index)?))))
+            .collect()
+    };
+    let mut results: Vec<(usize, R)> = std::thread::scope(|scope| {
+        let workers: Vec<ScopedJoinHandle<'_, Vec<(usize, R)>>> =
+            (0..threads.min(items.len())).map(|_| scope.spawn(drain)).collect();
+        workers
+            .into_iter()
+            .flat_map(|worker| worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            .collect()
+    });
+    results.sort_by_key(|(index, _)| *index);
+    results.into_iter().map(|(_, result)| result).collect()
+}
+
+pub fn cores() -> usize {
+    std::thread::available_parallelism().map_or(1, usize::from)
+}
