@@ -26,6 +26,31 @@ sets:
     - libgcc-s1
     - libss2
     - libuuid1
+  openssh:
+    wanted:
+    - openssh-client
+    libraries:
+    - libbsd0
+    - libc6
+    - libcap2
+    - libcbor0.10
+    - libcom-err2
+    - libedit2
+    - libfido2-1
+    - libgcc-s1
+    - libgssapi-krb5-2
+    - libk5crypto3
+    - libkeyutils1
+    - libkrb5-3
+    - libkrb5support0
+    - libmd0
+    - libpcre2-8-0
+    - libselinux1
+    - libssl3t64
+    - libtinfo6
+    - libudev1
+    - libzstd1
+    - zlib1g
   qemu:
     wanted:
     - qemu-system-x86
@@ -258,6 +283,12 @@ packages:
     sha256: db46824c60fee46aff3cc0be3e5f736bc606cae669b1fb17516a41e8073251a9
     size: 303640
     seen: 20261121T151544Z
+  libbsd0:
+    archive: debian
+    path: pool/main/libb/libbsd/libbsd0_0.12.2-2_amd64.deb
+    sha256: e5a85986fa6bec3307ab1bc860736b478b331882bc45e17675a7bdf88eecb43a
+    size: 130968
+    seen: 20261121T151544Z
   libbz2-1.0:
     archive: debian
     path: pool/main/b/bzip2/libbz2-1.0_1.0.8-6_amd64.deb
@@ -287,6 +318,12 @@ packages:
     path: pool/main/c/capstone/libcapstone5_5.0.7-1~deb13u1_amd64.deb
     sha256: 775187a7be26bb0b076d1979a02163b943dbc13eb4adb0efc503223a03c75422
     size: 778216
+    seen: 20261121T151544Z
+  libcbor0.10:
+    archive: debian
+    path: pool/main/libc/libcbor/libcbor0.10_0.10.2-2_amd64.deb
+    sha256: 2457686e375dcb7567ba01da6638a0711e2a55725d084d65de44dd11bb1f52e2
+    size: 28296
     seen: 20261121T151544Z
   libcom-err2:
     archive: debian
@@ -323,6 +360,12 @@ packages:
     path: pool/main/d/dbus/libdbus-1-3_1.16.2-2_amd64.deb
     sha256: bbcb711daff7e104b5f80f9b05475b6142674bfe65518a36a56e96a91068a3f5
     size: 177904
+    seen: 20261121T151544Z
+  libedit2:
+    archive: debian
+    path: pool/main/libe/libedit/libedit2_3.1-20250104-1_amd64.deb
+    sha256: b002ea172b9c1e34a67bc497c523c67bb74c3f0a4e98113cb083990a1f1d3bfe
+    size: 93832
     seen: 20261121T151544Z
   libelf1t64:
     archive: debian
@@ -365,6 +408,12 @@ packages:
     path: pool/main/libf/libffi/libffi8_3.4.8-2_amd64.deb
     sha256: 0ebdc340de33333639c3c63874cd4b15ac2e83dfa1ef3053b7eefaf4919f4f68
     size: 24144
+    seen: 20261121T151544Z
+  libfido2-1:
+    archive: debian
+    path: pool/main/libf/libfido2/libfido2-1_1.15.0-1+b1_amd64.deb
+    sha256: 094fc0fe20c652be848ab2a8b3793eb03bc4327140ebd232145356352004e6c0
+    size: 78728
     seen: 20261121T151544Z
   libfuse3-4:
     archive: debian
@@ -467,6 +516,12 @@ packages:
     path: pool/main/x/xz-utils/liblzma5_5.8.1-1+deb13u2_amd64.deb
     sha256: b38acab30f295bf1066a6632e31cbd0a1980f2924b38040cda131d5dea5384ec
     size: 309696
+    seen: 20261121T151544Z
+  libmd0:
+    archive: debian
+    path: pool/main/libm/libmd/libmd0_1.1.0-2+b1_amd64.deb
+    sha256: 7244ec3839b61fac0c1884fe08aaa040f26e8f1f35f1f5d3482eacefd30d1b44
+    size: 36272
     seen: 20261121T151544Z
   libmount1:
     archive: debian
@@ -642,6 +697,12 @@ packages:
     sha256: 23fec6e06583ce2bad9b2c04c9b485e90440e259b1abf8677cd80d3ce60831ad
     size: 50112
     seen: 20261121T151544Z
+  libtinfo6:
+    archive: debian
+    path: pool/main/n/ncurses/libtinfo6_6.5+20250216-2_amd64.deb
+    sha256: 8b9f6a7983e9418564e48a627518de4c03917b56efe68d7f3e93bd8fffa1cc10
+    size: 348380
+    seen: 20261121T151544Z
   libtomcrypt1:
     archive: debian
     path: pool/main/libt/libtomcrypt/libtomcrypt1_1.18.2+dfsg-7+b2_amd64.deb
@@ -689,6 +750,12 @@ packages:
     path: pool/main/libz/libzstd/libzstd1_1.5.7+dfsg-1_amd64.deb
     sha256: 2f6a2aeacfc925eba8b00ac9139bc4bfccf8cacb09eb93de067074b26948eef9
     size: 303836
+    seen: 20261121T151544Z
+  openssh-client:
+    archive: debian
+    path: pool/main/o/openssh/openssh-client_10.0p1-7+deb13u4_amd64.deb
+    sha256: 8fff343654f86c3b3266f94cd338c7b4da2e386da029327815118ea00bce03b9
+    size: 989904
     seen: 20261121T151544Z
   openssh-sftp-server:
     archive: debian

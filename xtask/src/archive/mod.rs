@@ -133,7 +133,7 @@ impl Archives {
     /// The address of an archive, without a slash at its end.
     pub fn base(&self, origin: Origin) -> Option<String> {
         let tidy = |url: &String| -> String { url.trim_end_matches('/').to_owned() };
-        let given: Option<String> = self.mirror.as_ref().map(tidy);
+        let given: Option<String> = self.mirror.as_ref().filter(|url| !url.is_empty()).map(tidy);
         match origin {
             Origin::Debian => given.or_else(|| mirror::from_apt(false)),
             Origin::DebianSecurity => self

@@ -44,9 +44,10 @@ pub fn run(rig: &Rig, question: &Question, source: &Source) -> Result<Trial> {
         Ok(kernel) => kernel,
         Err(error) => return Ok(Trial { release: None, verdict: Verdict::Skipped(format!("{error:#}")), boots: 0 }),
     };
+    let release: String = crate::kernel::resolve(rig, source).map_or(kernel.release, |listed| listed.release);
     // A state pays off only from its second use.
     let options: Options = Options { cold: question.options.cold || question.repeat == 1, ..question.options.clone() };
-    let mut trial: Trial = Trial { release: Some(kernel.release), verdict: Verdict::Skipped(String::new()), boots: 0 };
+    let mut trial: Trial = Trial { release: Some(release), verdict: Verdict::Skipped(String::new()), boots: 0 };
     while trial.boots < question.repeat {
         trial.boots += 1;
         let behaviour: String = match observe(rig, question, &question.cell.on(source), &options) {

@@ -19,6 +19,8 @@ use strum::{Display, VariantArray};
 use crate::input::{bad_input, size};
 use crate::progress;
 
+/// Part of every key. Raise it when the same inputs start to give different contents.
+const GENERATION: u32 = 1;
 const DEFAULT_LIMIT: u64 = 10 << 30;
 
 #[derive(Clone, Copy, Debug, PartialEq, Display, VariantArray)]
@@ -51,7 +53,7 @@ pub struct Entry {
 
 /// A name for whatever `inputs` determine.
 pub fn key(inputs: &impl Serialize) -> String {
-    digest(&serde_json::to_vec(&(env!("CARGO_PKG_VERSION"), inputs)).expect("inputs that are plain data"))
+    digest(&serde_json::to_vec(&(GENERATION, inputs)).expect("inputs that are plain data"))
 }
 
 pub fn digest(bytes: &[u8]) -> String {

@@ -8,7 +8,7 @@ use anyhow::{Context, Result, ensure};
 use xshell::{Shell, cmd};
 
 use super::Kernel;
-use super::unpack::Parts;
+use super::unpack::{IMAGE_IN_TREE, Parts};
 use crate::archive::{Download, Package, deb};
 use crate::cache::{self, Entry, Kind};
 use crate::input::bad_input;
@@ -84,6 +84,8 @@ impl Recipe {
         if files::read_text(&config)?.contains("\nCONFIG_MODULES=y") {
             make("modules")?;
         }
+        // For other tools, which take no vmlinux.
+        fs::copy(objects.join(IMAGE_IN_TREE), into.join("bzImage"))?;
         Parts::at(&objects)?.store(into)
     }
 }

@@ -62,9 +62,10 @@ fn visit(
         .read_to_end(&mut module)
         .with_context(|| format!("unpacking {}", path.display()))?;
     for needed in needs(&module).with_context(|| format!("reading {}", path.display()))? {
-        // A soft dependency may name an algorithm, such as `crc32c`, and not its module.
+        // A soft dependency may name an algorithm, such as `crypto-crc32c`, and not its module.
+        let needed: &str = if available.contains_key(&needed) { &needed } else { needed.trim_start_matches("crypto_") };
         visit(&format!("{needed}_generic"), available, into, seen, order)?;
-        visit(&needed, available, into, seen, order)?;
+        visit(needed, available, into, seen, order)?;
     }
     fs::write(into.join(format!("{name}.ko")), module)?;
     order.push(name.to_owned());

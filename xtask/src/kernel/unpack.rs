@@ -14,7 +14,7 @@ use crate::cache::{self, Kind};
 use crate::input::bad_input;
 use crate::{Rig, files, progress};
 
-const IMAGE_IN_TREE: &str = "arch/x86/boot/bzImage";
+pub(super) const IMAGE_IN_TREE: &str = "arch/x86/boot/bzImage";
 
 /// The files of one kernel, wherever they lie.
 pub(super) struct Parts {

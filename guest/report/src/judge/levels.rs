@@ -150,8 +150,8 @@ impl Levels {
         };
         let candidates: [Relation; 6] = [
             Relation::Usage,
-            Relation::Spike,
             Relation::OldPeak,
+            Relation::Spike,
             Relation::RemovedPeak,
             Relation::Zero,
             Relation::OtherUsage,

@@ -1,0 +1,164 @@
+#!/usr/bin/env python3
+"""Times peakrig, virtme-ng and vmtest in turn, on the same kernel, QEMU, accelerator, CPU and memory.
+
+The peers are installed into target/bench from their registries. They use the host's root, and need
+these Debian packages there: udev, kmod, busybox-static, qemu-guest-agent and ipxe-qemu. The small
+kernel needs what `peakrig kernels build` needs.
+"""
+
+import argparse
+import json
+import os
+import re
+import shlex
+import statistics
+import subprocess
+import time
+from dataclasses import dataclass, field
+from pathlib import Path
+
+ROOT: Path = Path(__file__).resolve().parent.parent
+WORK: Path = ROOT / "target" / "bench"
+PEAKRIG: str = os.environ.get("PEAKRIG", str(ROOT / "target" / "debug" / "peakrig"))
+CACHE: Path = Path(
+    os.environ.get("PEAKRIG_CACHE", Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "peakrig")
+)
+TIMINGS: Path = WORK / "timings.json"
+
+# vmtest uses KVM whenever /dev/kvm exists.
+WITHOUT_KVM: str = (
+    'mkdir -p dev && mount --rbind /dev dev && mount -t tmpfs none /dev && '
+    'for node in dev/*; do [ "$node" = dev/kvm ] || ln -s "$PWD/$node" /dev; done && exec "$@"'
+)
+
+
+@dataclass
+class Case:
+    name: str
+    command: list[str]
+    answer: str
+    is_peer: bool = False
+    seconds: list[float] = field(default_factory=list)
+    stages: dict[str, list[float]] = field(default_factory=dict)
+
+    def run(self) -> None:
+        """A run that does not print the right answer is not counted."""
+        TIMINGS.unlink(missing_ok=True)
+        start: float = time.monotonic()
+        done: subprocess.CompletedProcess[str] = subprocess.run(
+            self.command, cwd=WORK, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace", check=False
+        )
+        elapsed: float = time.monotonic() - start
+        if not re.search(rf"^\s*{re.escape(self.answer)}\s*$", done.stdout, re.MULTILINE):
+            print(f"{self.name} gave no answer:\n{(done.stdout + done.stderr)[-800:]}")
+            return
+        self.seconds.append(elapsed)
+        for timing in json.loads(TIMINGS.read_text()) if TIMINGS.exists() else []:
+            self.stages.setdefault(timing["stage"], []).append(timing["seconds"])
+
+
+def output(*command: str | Path) -> str:
+    return subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, text=True, check=True).stdout
+
+
+def install_peers() -> None:
+    if not (WORK / "venv/bin/vng").exists():
+        output("python3", "-m", "venv", WORK / "venv")
+        output(WORK / "venv/bin/pip", "install", "virtme-ng")
+    if not (WORK / "bin/vmtest").exists():
+        output("cargo", "install", "--root", WORK, "vmtest")
+    tree: Path = max(CACHE.glob("packages/*/usr/bin/qemu-system-x86_64"), key=lambda path: path.stat().st_ctime).parents[1]
+    libraries: Path = tree / "lib/x86_64-linux-gnu"
+    words: list[str | Path] = [libraries / "ld-linux-x86-64.so.2", "--library-path", libraries, tree / "bin/qemu-system-x86_64"]
+    words += ["-L", tree / "share/qemu", "-L", tree / "share/seabios", "-L", "/usr/lib/ipxe/qemu"]
+    wrapper: Path = WORK / "bin/qemu-system-x86_64"
+    wrapper.write_text(f'#!/bin/sh\nexec {shlex.join(map(str, words))} "$@"\n')
+    wrapper.chmod(0o755)
+    os.environ["PATH"] = f"{WORK}/bin:{WORK}/venv/bin:{os.environ['PATH']}"
+
+
+def generic_kernel() -> tuple[str, Path]:
+    """Unpacks the pinned package as virtme-ng wants it. Gives the release and the image."""
+    fetched: dict[str, str] = json.loads(output(PEAKRIG, "kernels", "fetch", "--json", "6.12-generic"))[0]
+    release: str = fetched["release"]
+    tree: Path = WORK / release
+    if not tree.exists():
+        pin: str = (ROOT / "images/kernels.yaml").read_text().split("debian:6.12-generic:")[1]
+        output("dpkg-deb", "-x", CACHE / "downloads" / re.findall(r"sha256: '?(\w+)", pin)[0] / "file", tree)
+        (tree / "lib").symlink_to("usr/lib")
+        output("/sbin/depmod", "-b", tree, release)
+    return release, tree / f"boot/vmlinuz-{release}"
+
+
+def cases(kernel: str, image: Path, release: str, has_9p: bool) -> list[Case]:
+    guest: list[str] = ["--kernel", kernel, "--accel=tcg", "--cpus=1", "--memory=512M"]
+
+    def uname(name: str, *flags: str) -> Case:
+        return Case(name, [PEAKRIG, "exec", *guest, "--swap=none", f"--timings={TIMINGS}", *flags, "--", "uname", "-r"], release)
+
+    vng: str = shlex.join(["vng", "--run", str(image), "--disable-kvm", "--force-9p", "--cpus=1", "--memory=512M", "--", "uname -r"])
+    found: list[Case] = [
+        uname("peakrig exec"),
+        uname("peakrig exec --cold", "--cold"),
+        uname("peakrig exec --host-root", "--host-root"),
+        uname("peakrig exec --host-root --cold", "--host-root", "--cold"),
+        Case("peakrig probe (twelve checks)", [PEAKRIG, "probe", *guest], "verdict: pass (deviation: peer-reset)"),
+        Case("virtme-ng", ["script", "-qec", vng, "/dev/null"], release, is_peer=True),
+    ]
+    if has_9p:
+        target: str = f'[[target]]\nname = "uname"\nkernel = {json.dumps(str(image))}\ncommand = "uname -r"\n'
+        (WORK / "vmtest.toml").write_text(target + '[target.vm]\nnum_cpus = 1\nmemory = "512M"\n')
+        found.append(Case("vmtest", ["unshare", "-rm", "sh", "-c", WITHOUT_KVM, "sh", "vmtest"], release, is_peer=True))
+    return found
+
+
+def compare(title: str, group: list[Case], rounds: int) -> float:
+    """Prints a table, and gives the faster peer's median."""
+    for case in group:
+        case.run()
+        case.seconds, case.stages = [], {}
+    for _ in range(rounds):
+        for case in group:
+            case.run()
+    peer: float = min(statistics.median(case.seconds) for case in group if case.is_peer and case.seconds)
+    print(f"\n{title}\n\n| | median | runs | the faster peer takes | by stage |\n|---|---|---|---|---|")
+    for case in group:
+        if not case.seconds:
+            print(f"| {case.name} | no answer | 0 | | |")
+            continue
+        median: float = statistics.median(case.seconds)
+        stages: str = ", ".join(f"{name} {statistics.median(times):.2f}" for name, times in case.stages.items())
+        print(f"| {case.name} | {median:.2f} s | {len(case.seconds)} | {peer / median:.1f} × | {stages} |", flush=True)
+    return peer
+
+
+def nightly(peer: float) -> None:
+    command: list[str] = [PEAKRIG, "run", "--profile=nightly", "--accel=tcg"]
+    cells: int = len(output(PEAKRIG, "list", "--profile=nightly").splitlines())
+    # One cheap cell for each saved state, so that the timed run finds them all.
+    output(*command, "*/none/root/*", "*/unaccounted/*", "*/disabled/*", "*/systemd-user/*")
+    start: float = time.monotonic()
+    output(*command)
+    each: float = (time.monotonic() - start) / cells
+    print(f"\nnightly: {cells} cells in {each * cells:.0f} s, {each:.2f} s each; virtme-ng's uname takes {peer / each:.1f} × that")
+
+
+def main() -> None:
+    parser: argparse.ArgumentParser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=5)
+    parser.add_argument("--nightly", action="store_true", help="also time the nightly profile")
+    options: argparse.Namespace = parser.parse_args()
+    WORK.mkdir(parents=True, exist_ok=True)
+    if "PEAKRIG" not in os.environ:
+        output("cargo", "build", "--bin", "peakrig")
+    release, image = generic_kernel()
+    small: dict[str, str] = json.loads(output(PEAKRIG, "kernels", "build", "--json", "debian:7.3"))
+    install_peers()
+    peer: float = compare(f"Debian's {release}", cases("6.12-generic", image, release, has_9p=False), options.rounds)
+    compare(f"A small {small['release']}", cases(small["path"], Path(small["path"]) / "bzImage", small["release"], has_9p=True), options.rounds)
+    if options.nightly:
+        nightly(peer)
+
+
+if __name__ == "__main__":
+    main()

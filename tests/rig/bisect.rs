@@ -1,0 +1,110 @@
+//! Bisection over real kernels.
+
+use std::io::{BufRead, BufReader};
+use std::process::Stdio;
+
+use serde_json::json;
+
+use crate::support::archive::{Debian, deb};
+use crate::support::{Place, RIG, column, kernel_folder, release};
+
+const IS_7_1: &str = "--swap none -- sh -c 'uname -r | grep -q ^7.1'";
+
+#[test]
+fn a_new_key_is_traced_to_its_series_in_debians_archive() {
+    let found = Place::new()
+        .run("bisect --json --old 6.12 --new 7.3 -- grep -q sock_throttled /sys/fs/cgroup/rig/memory.events")
+        .exits(0)
+        .json();
+    let releases: Vec<_> = RIG
+        .catalog()
+        .unwrap()
+        .releases(peakrig::kernel::Flavour::Cloud)
+        .into_iter()
+        .map(|release| release.release)
+        .collect();
+    let step = &found["transitions"][0];
+    assert_eq!(step["last_old"], *releases.iter().rfind(|name| name.starts_with("6.18.")).unwrap());
+    assert_eq!(step["first_new"], *releases.iter().find(|name| name.starts_with("6.19.")).unwrap());
+    assert!(step["repo_command"].as_str().unwrap().starts_with("peakrig bisect --repo linux --old v6.18 --new v6.19."));
+    assert!(found["boots"].as_f64().unwrap() <= found["candidates"].as_f64().unwrap().log2() + 3.0);
+}
+
+#[test]
+fn a_backport_a_gap_and_a_broken_release() {
+    let mut debian = Debian::start();
+    let place = debian.serve(Place::new());
+    for (version, kernel) in [("8.0.1", "7.0"), ("8.0.2", "7.1"), ("8.0.10", "7.1"), ("8.1.1", "7.0"), ("8.4.1", "7.1")]
+    {
+        debian.publish_kernel(version, kernel);
+    }
+    let line = format!("--json --old debian:8.0.1 --new debian:8.4.1 {IS_7_1}");
+    let found = place.run(&format!("bisect {line}")).exits(0).json();
+    let step = &found["transitions"][0];
+    assert_eq!(
+        json!([step["last_old"], step["first_new"], step["missing_series"]]),
+        json!(["8.1.1-cloud-amd64", "8.4.1-cloud-amd64", ["8.2", "8.3"]])
+    );
+
+    debian.publish("linux-image-8.4-rc1-cloud-amd64", "8.4~rc1-1", deb(&[]), "");
+    let found = place.run(&format!("bisect --all {line}")).exits(3).json();
+    assert_eq!(column(&found["transitions"], "first_new"), ["8.0.2-cloud-amd64", "8.4.1-cloud-amd64"]);
+    assert_eq!(found["transitions"][1]["untested"], json!(["8.4-rc1-cloud-amd64"]));
+}
+
+#[test]
+fn ends_that_agree_and_flaky_behaviour_stop_the_search() {
+    let place = Place::new();
+    place.run("bisect --old 7.0 --new 7.1 --check peer-reset").exits(2).says("behave the same");
+    place.run("bisect --old 7.1 --new 7.0").exits(2).says("which is older");
+    place.write("state/count", "");
+    let flaky = "--repeat 2 --share state:/state:rw -- sh -c 'echo >> /state/count; exit $(wc -l < /state/count)'";
+    place
+        .run(&format!("bisect --old 7.0 --new 7.1 {flaky}"))
+        .exits(3)
+        .says(&format!("The behaviour is flaky on {}", release("7.0")));
+}
+
+/// Each commit's file `kernel` names a pinned kernel, which the build command hands over.
+#[test]
+fn commits_are_bisected_through_a_merge_without_touching_the_checkout() {
+    let place =
+        Place::new().own_cache(&["qemu", "guest"]).env("OLD", kernel_folder("7.0")).env("NEW", kernel_folder("7.1"));
+    let history = r#"
+        git init -q -b main repo; cd repo; git config user.name test; git config user.email test@example.org
+        commit() { git add -A; git commit -q --allow-empty -m "$1"; git tag "$1"; }
+        echo '$OLD' > kernel; commit start; commit a
+        git checkout -q -b side; commit b; echo '$NEW' > kernel; commit culprit; commit c
+        git checkout -q main; touch broken; commit does-not-build; rm broken; commit d
+        git merge -q --no-ff -m merge side; commit end
+        git bisect start; echo uncommitted > notes"#;
+    place.shell(history).exits(0);
+    let state =
+        || place.shell("cd repo; git status; git bisect log; git for-each-ref; git worktree list").exits(0).stdout;
+    let before = state();
+    let build = r#"--build-command 'test ! -e broken && eval ln -s "\"$(cat kernel)\"" "\"$PEAKRIG_KERNEL_OUT\""'"#;
+    let crash = "--swap none -- sh -c 'uname -r | grep -q ^7.0 || echo c > /proc/sysrq-trigger'";
+    let line = format!("bisect --json --repo repo --old start --new end {build} {crash}");
+
+    let mut interrupted = place.command(&line).stderr(Stdio::piped()).spawn().unwrap();
+    BufReader::new(interrupted.stderr.take().unwrap())
+        .lines()
+        .find(|line| line.as_ref().unwrap().contains("more after this"))
+        .unwrap()
+        .unwrap();
+    interrupted.kill().and_then(|()| interrupted.wait()).unwrap();
+
+    let found = place.run(&line).exits(0).says("resuming with 2 results").json();
+    let step = &found["transitions"][0];
+    assert_eq!(json!([step["subject"], step["untested"]]), json!(["culprit", []]));
+    assert!(step["diff"].as_str().unwrap().ends_with("-exit status 0\n+kernel fault"));
+    assert_eq!(
+        column(&found["skipped"], "kernel"),
+        [place.shell("git -C repo rev-parse does-not-build").stdout.trim()]
+    );
+    assert_eq!(state(), before);
+    assert_eq!(
+        place.run(&format!("exec --cold --repo repo --kernel git:culprit {build} -- uname -r")).exits(0).stdout.trim(),
+        release("7.1")
+    );
+}
