@@ -115,8 +115,8 @@ fn a_workload_that_is_killed_or_squeezed_is_inconclusive() {
     let probe = format!("peakrig-probe probe --json {CELL}");
     let squeezed = shell.run(&format!("echo 10M > /sys/fs/cgroup/rig/memory.max && {probe}")).exits(3).json();
     assert_eq!(codes(&squeezed), ["not-quiescent"]);
-    let killed = shell.run(&format!("echo 0 > /proc/sys/vm/swappiness && {probe}")).exits(3).json();
-    assert_eq!(codes(&killed), ["oom-killed"]);
+    let killed = shell.run(&format!("echo 0 > /sys/fs/cgroup/rig/memory.swap.max && {probe}")).exits(3).json();
+    assert_eq!(codes(&killed), ["swap-capped", "oom-killed"]);
     assert!(
         killed["checks"].as_array().unwrap().iter().all(|check| check["memory"].is_null() && check["swap"].is_null())
     );

@@ -5,8 +5,11 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use openssl::pkey::Private;
+use openssl::rsa::Rsa;
 use ssh_key::private::Ed25519Keypair;
-use ssh_key::{LineEnding, PrivateKey};
+use ssh_key::public::RsaPublicKey;
+use ssh_key::{Mpint, PrivateKey, PublicKey};
 
 use crate::cache::{Cache, Entry, Kind};
 use crate::files;
@@ -25,19 +28,25 @@ pub struct Keys {
     pub host_public: Vec<u8>,
 }
 
-fn generate() -> Result<Ed25519Keypair> {
-    let mut seed: [u8; 32] = [0; 32];
-    getrandom::fill(&mut seed)?;
-    Ok(Ed25519Keypair::from_seed(&seed))
+fn make(dir: &Path) -> Result<()> {
+    make_client_key(dir).and_then(|()| make_host_key(dir))
 }
 
-fn make(dir: &Path) -> Result<()> {
-    let client: PrivateKey = generate()?.into();
-    fs::write(dir.join("client"), client.to_openssh(LineEnding::LF)?)?;
+/// RSA, because the guest only verifies it, which under emulation takes a fraction of Ed25519's time.
+fn make_client_key(dir: &Path) -> Result<()> {
+    let key: Rsa<Private> = Rsa::generate(2048)?;
+    fs::write(dir.join("client"), key.private_key_to_pem()?)?;
     fs::set_permissions(dir.join("client"), fs::Permissions::from_mode(0o600))?;
-    fs::write(dir.join("client.pub"), client.public_key().to_openssh()? + "\n")?;
+    // The modulus has its top bit set, so a zero byte keeps it positive.
+    let modulus: Mpint = Mpint::from_bytes(&[vec![0], key.n().to_vec()].concat())?;
+    let public: PublicKey = RsaPublicKey::new(Mpint::from_bytes(&key.e().to_vec())?, modulus)?.into();
+    Ok(fs::write(dir.join("client.pub"), public.to_openssh()? + "\n")?)
+}
 
-    let pair: Ed25519Keypair = generate()?;
+fn make_host_key(dir: &Path) -> Result<()> {
+    let mut seed: [u8; 32] = [0; 32];
+    getrandom::fill(&mut seed)?;
+    let pair: Ed25519Keypair = Ed25519Keypair::from_seed(&seed);
     // dropbear's format: the algorithm's name and the key pair, each after its length.
     fs::write(dir.join("host"), [&b"\0\0\0\x0bssh-ed25519\0\0\0\x40"[..], &pair.to_bytes()].concat())?;
     let host: PrivateKey = pair.into();
@@ -47,7 +56,7 @@ fn make(dir: &Path) -> Result<()> {
 
 impl Keys {
     pub fn load(cache: &Cache) -> Result<Keys> {
-        let entry: Entry = cache.get(Kind::Keys, "ed25519", make)?;
+        let entry: Entry = cache.get(Kind::Keys, "ssh", make)?;
         Ok(Keys {
             client: files::read_text(&entry.dir.join("client"))?,
             client_public: files::read_text(&entry.dir.join("client.pub"))?,

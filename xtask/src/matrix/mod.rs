@@ -35,7 +35,13 @@ pub struct Matrix {
     pub kernel_lines: IndexMap<String, usize>,
     pub probes: IndexMap<String, Probe>,
     profiles: IndexMap<String, Profile>,
-    expectations: Vec<(GlobSet, Verdict)>,
+    expectations: Vec<Expectation>,
+}
+
+struct Expectation {
+    pattern: String,
+    cells: GlobSet,
+    verdict: Verdict,
 }
 
 struct Profile {
@@ -80,9 +86,8 @@ impl Matrix {
         }
         for expectation in &file.expect.0 {
             for Located(line, pattern) in &expectation.cells.0 {
-                matrix
-                    .expectations
-                    .push((cell::matcher(pattern).map_err(|error| Error::at(*line, error))?, expectation.verdict));
+                let cells: GlobSet = cell::matcher(pattern).map_err(|error| Error::at(*line, error))?;
+                matrix.expectations.push(Expectation { pattern: pattern.clone(), cells, verdict: expectation.verdict });
             }
         }
         Ok(matrix)
@@ -98,7 +103,14 @@ impl Matrix {
 
     /// The verdicts that `expect` demands of a cell.
     pub fn expected(&self, id: &str) -> Vec<Verdict> {
-        self.expectations.iter().filter(|(cells, _)| cells.is_match(id)).map(|(_, verdict)| *verdict).collect()
+        self.expectations.iter().filter(|each| each.cells.is_match(id)).map(|each| each.verdict).collect()
+    }
+
+    /// The patterns in `expect` that guard nothing, as after a typing mistake.
+    pub fn idle_expectations(&self) -> Vec<&str> {
+        let ids: Vec<String> = self.profiles.values().flat_map(|profile| &profile.cells).map(Cell::to_string).collect();
+        let idle = self.expectations.iter().filter(|each| !ids.iter().any(|id| each.cells.is_match(id)));
+        idle.map(|each| each.pattern.as_str()).collect()
     }
 
     fn profile(&self, name: &Text, profile: file::Profile, newest: &str, room: &mut usize) -> Result<Profile, Error> {

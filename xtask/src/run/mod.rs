@@ -14,8 +14,8 @@ use anyhow::Result;
 use indicatif::ProgressBar;
 use peakrig_report::report::Schema;
 
-use crate::input::bad_input;
-use crate::kernel::Kernel;
+use crate::input::{BadInput, bad_input};
+use crate::kernel::{self, Kernel, Source};
 use crate::matrix::Task;
 use crate::matrix::select::Selection;
 use crate::vm::Options;
@@ -103,16 +103,27 @@ fn check(rig: &Rig, request: &Request, tasks: &[Task]) -> Result<()> {
     if request.bless {
         Snapshots::of(&rig.project).writable_dir()?;
     }
-    for task in tasks {
-        task.probe.check()?;
-        if let Some(path) = task.cell.source.missing_path() {
-            let place: String = rig.project.place_of_kernel(&task.cell.kernel);
-            return Err(bad_input!(
-                "{place}: the kernel `{}` is {}, which does not exist; an archive's kernel is written like debian:6.12",
-                task.cell.kernel,
-                path.display()
-            ));
+    tasks.iter().try_for_each(|task| task.probe.check())?;
+    let kernels: BTreeMap<&String, &Source> = tasks.iter().map(|task| (&task.cell.kernel, &task.cell.source)).collect();
+    for (name, source) in kernels {
+        let mistake: Option<String> = match source {
+            // An archive that cannot be reached is no mistake, and fails only this kernel's cells.
+            Source::Debian { .. } => {
+                kernel::resolve(rig, source).err().filter(|error| error.is::<BadInput>()).map(|error| error.to_string())
+            }
+            _ => source.missing_path().map(|path| {
+                format!(
+                    "the kernel `{name}` is {}, which does not exist; one from an archive is written like debian:6.12",
+                    path.display()
+                )
+            }),
+        };
+        if let Some(mistake) = mistake {
+            return Err(bad_input!("{}: {mistake}", rig.project.place_of_kernel(name)));
         }
+    }
+    for pattern in rig.project.matrix.idle_expectations() {
+        progress::note(format!("warning: `expect` has `{pattern}`, which matches no cell of any profile"));
     }
     request.out.iter().try_for_each(|out| {
         std::fs::create_dir_all(out).map_err(|error| bad_input!("--out {}: {error}", out.display()))

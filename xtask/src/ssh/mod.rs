@@ -63,16 +63,10 @@ impl Connection {
     pub fn open(socket: UnixStream, keys: &Keys) -> Result<Connection> {
         let mut session: Session = Session::new()?;
         session.set_tcp_stream(socket.try_clone()?);
-        // Of what dropbear offers, these cost least under emulation.
-        session.method_pref(MethodType::Kex, &std::env::var("KEX").unwrap_or("curve25519-sha256".into()))?;
-        session.method_pref(
-            MethodType::CryptCs,
-            &std::env::var("CIPHER").unwrap_or("chacha20-poly1305@openssh.com".into()),
-        )?;
-        session.method_pref(
-            MethodType::CryptSc,
-            &std::env::var("CIPHER").unwrap_or("chacha20-poly1305@openssh.com".into()),
-        )?;
+        session.method_pref(MethodType::Kex, "curve25519-sha256")?;
+        for direction in [MethodType::CryptCs, MethodType::CryptSc] {
+            session.method_pref(direction, "chacha20-poly1305@openssh.com")?;
+        }
         session.handshake().context("the SSH handshake")?;
         ensure!(
             session.host_key().is_some_and(|(key, _)| key == keys.host_public),

@@ -227,8 +227,9 @@ fn format(rig: &Rig, disk: &File) -> Result<()> {
 fn serve(rig: &Rig, folder: &Folder, cell_uid: u32) -> Result<Bound> {
     let mut command: Command = rig.tools("virtiofsd")?.command("usr/libexec/virtiofsd");
     command.arg("--shared-dir").arg(&folder.share.host).arg(format!("--fd={}", folder.listener.as_raw_fd()));
+    // overlayfs refuses to look into an announced submount.
     command
-        .args(["--sandbox=none", "--inode-file-handles=never", "--log-level=error"])
+        .args(["--sandbox=none", "--inode-file-handles=never", "--no-announce-submounts", "--log-level=error"])
         .args((!folder.share.writable).then_some("--readonly"));
     command.arg(if folder.tag == HOST_ROOT { "--cache=always" } else { "--cache=auto" });
     for (kind, ours) in [("uid", geteuid().as_raw()), ("gid", getegid().as_raw())] {
