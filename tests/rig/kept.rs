@@ -6,7 +6,7 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use nix::sys::signal::{Signal, kill};
 
 use crate::support::guest::Kept;
-use crate::support::{Place, RIG, column};
+use crate::support::{Place, RIG, column, kernel_folder};
 
 #[test]
 fn stock_ssh_and_scp_work_with_several_connections_at_once() {
@@ -63,4 +63,13 @@ fn down_never_signals_the_process_that_a_record_names() {
     assert!(!folder.exists());
     assert!(bystander.try_wait().unwrap().is_none());
     bystander.kill().and_then(|()| bystander.wait()).unwrap();
+}
+
+#[test]
+fn a_guest_with_another_host_key_is_refused() {
+    let place = Place::new().own_cache(&["qemu", "guest"]);
+    let guest = Kept::up(&place, &format!("--cold --swap none --kernel '{}'", kernel_folder("7.0").display()));
+    guest.inside("true").exits(0);
+    fs::remove_dir_all(place.path("cache/keys")).unwrap();
+    guest.inside("true").exits(125).says("the guest's host key is not the one that it was given");
 }

@@ -102,7 +102,9 @@ pub(super) fn packages(
     };
 
     let entry: Entry = rig.cache.get(Kind::Indexes, &cache::key(&(origin, &index.digest, selection)), |dir| {
-        let download: Download = rig.archives.fetch(&rig.cache, &index)?;
+        // Without a mirror, this has to be the state that the Release file came from.
+        let present: Package = Package { seen: seen.as_ref().map(|_| stamp(Timestamp::now())), ..index.clone() };
+        let download: Download = rig.archives.fetch(&rig.cache, &present)?;
         files::write_json(&dir.join("packages.json"), &parse(&download.path, &index, selection)?)
     })?;
     files::read_json(&entry.dir.join("packages.json"))

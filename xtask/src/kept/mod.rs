@@ -73,12 +73,13 @@ pub fn list(cache: &Cache) -> Vec<Listing> {
     let describe = |name: String| -> Listing {
         let kept: Result<Kept> = Kept::open(cache, &name);
         let cell: Option<String> = kept.as_ref().ok().and_then(|kept| kept.record().ok()).map(|record| record.cell);
-        let state: Result<&str> = kept.and_then(|kept| match kept.has_keeper() {
-            false => Ok("stale"),
-            true if cell.is_none() => Ok("starting"),
-            true => kept.connect("control").map(|_| "running"),
-        });
-        Listing { name, cell, state: state.map_or_else(|error| error.root_cause().to_string(), str::to_owned) }
+        let state: String = match kept.and_then(|kept| kept.connect("control")) {
+            Ok(_) => "running".to_owned(),
+            Err(error) if error.is::<Refusal>() => error.root_cause().to_string(),
+            Err(_) if cell.is_none() => "starting".to_owned(),
+            Err(_) => "stale".to_owned(),
+        };
+        Listing { name, cell, state }
     };
     names(cache).into_iter().map(describe).collect()
 }

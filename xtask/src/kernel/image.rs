@@ -9,6 +9,7 @@ use object::read::elf::{FileHeader, ProgramHeader};
 use object::{Endianness, elf};
 
 use crate::archive::deb::decompress;
+use crate::files;
 use crate::input::bad_input;
 
 pub struct Image {
@@ -61,9 +62,10 @@ fn unpack(payload: &[u8]) -> Result<Option<Vec<u8>>> {
     let Some((_, ending)) = formats.into_iter().find(|(magic, _)| payload.starts_with(magic)) else { return Ok(None) };
     // The last four bytes give the unpacked size. Only gzip counts them as its own.
     let stream: &[u8] = if ending == "gz" { payload } else { &payload[..payload.len() - 4] };
-    let mut kernel: Vec<u8> = Vec::new();
-    decompress(ending, stream)?.read_to_end(&mut kernel)?;
-    Ok(Some(kernel))
+    // The decoder's window is as large as the kernel, so the two are not held at once.
+    let mut kernel: std::fs::File = files::anonymous(&[])?;
+    std::io::copy(&mut decompress(ending, stream)?, &mut kernel)?;
+    files::read(files::inherited_path(&kernel).as_ref()).map(Some)
 }
 
 fn first_word(bytes: &[u8]) -> Option<String> {

@@ -2,6 +2,7 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
+use std::sync::{Mutex, MutexGuard};
 use std::time::SystemTime;
 
 use anyhow::{Context, Result};
@@ -147,6 +148,9 @@ impl Parts {
     }
 
     pub fn store(&self, dir: &Path) -> Result<()> {
+        // An unpacked kernel is by far the largest thing that the rig ever holds in memory.
+        static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
+        let _turn: MutexGuard<'_, ()> = crate::lock(&ONE_AT_A_TIME);
         let Image { bytes, release, config } = image::inspect(files::read(&self.image)?)?;
         files::replace(&dir.join("vmlinuz"), bytes)?;
         files::replace(&dir.join("release"), release)?;

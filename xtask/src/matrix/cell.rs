@@ -49,6 +49,11 @@ impl Cell {
         Cell { swap: Swap::None, delegation: Delegation::Root, reclaim: Reclaim::Proactive, ..self.clone() }
     }
 
+    /// What the set-up needs on the kernel command line.
+    pub fn kernel_arguments(&self) -> [Option<&'static str>; 2] {
+        [self.swap.kernel_argument(), self.delegation.kernel_argument()]
+    }
+
     /// The flags that choose this cell's set-up.
     pub fn set_up_flags(&self) -> String {
         format!("--swap {} --delegation {} --reclaim {}", self.swap, self.delegation, self.reclaim)

@@ -63,6 +63,22 @@ enum Value {
 }
 
 pub fn read<T: DeserializeOwned>(text: &str) -> Result<T, Error> {
+    // It looks like a space, comes with text pasted from a page, and makes errors far from itself.
+    let no_break_space: Option<usize> = text.lines().position(|line| line.contains('\u{a0}'));
+    read_document(text).map_err(|error| match no_break_space {
+        Some(index) => Error {
+            message: format!(
+                "{}; line {} has a no-break space, which YAML does not take for a space",
+                error.message,
+                index + 1
+            ),
+            ..error
+        },
+        None => error,
+    })
+}
+
+fn read_document<T: DeserializeOwned>(text: &str) -> Result<T, Error> {
     let mut builder: Builder<'_> = Builder { events: Parser::new_from_str(text), anchors: BTreeMap::new(), nodes: 0 };
     let root: Node = builder.next(0)?.ok_or_else(|| Error::at(1, "the file is empty"))?;
     match builder.next(0)? {

@@ -175,17 +175,11 @@ fn store(rig: &Rig, request: &Request, record: &mut Record, console: &str) -> Re
 
 /// Takes tasks from each saved state in turn, so that no core waits while another makes a state.
 fn schedule(tasks: &[Task]) -> Vec<(usize, &Task)> {
-    let mut taken: BTreeMap<(&str, bool, Option<&str>, Option<&str>), usize> = BTreeMap::new();
+    let mut taken: BTreeMap<(&str, bool, [Option<&str>; 2]), usize> = BTreeMap::new();
     let mut order: Vec<(usize, &Task)> = tasks.iter().enumerate().collect();
     order.sort_by_cached_key(|(_, Task { cell, .. })| {
-        let turn: &mut usize = taken
-            .entry((
-                &cell.kernel,
-                cell.delegation.needs_systemd(),
-                cell.swap.kernel_argument(),
-                cell.delegation.kernel_argument(),
-            ))
-            .or_default();
+        let turn: &mut usize =
+            taken.entry((&cell.kernel, cell.delegation.needs_systemd(), cell.kernel_arguments())).or_default();
         *turn += 1;
         // The slow cells go first, so that none is left running alone at the end.
         (*turn, !cell.delegation.needs_systemd(), cell.swap, cell.delegation)

@@ -2,7 +2,7 @@
 
 use std::fs::File;
 use std::path::PathBuf;
-use std::sync::Mutex;
+use std::sync::{Mutex, MutexGuard};
 use std::time::Duration;
 
 use anyhow::Result;
@@ -22,7 +22,7 @@ pub fn choose(rig: &Rig, machine: &Machine, asked: Accel) -> Result<Accel> {
     let device: std::io::Result<File> = File::options().read(true).write(true).open("/dev/kvm");
     let memo: PathBuf =
         rig.cache.path("accelerators").join(cache::key(&(machine.qemu_identity(), host_identity(), device.is_ok())));
-    let _turn = lock(&ONE_TRIAL);
+    let _turn: MutexGuard<'_, ()> = lock(&ONE_TRIAL);
     match files::read_text(&memo).as_deref() {
         Ok("kvm") => return Ok(Accel::Kvm),
         Ok("tcg") => return Ok(Accel::Tcg),

@@ -47,7 +47,7 @@ pub struct Machine {
 
 impl Machine {
     pub fn new(rig: &Rig, cell: &Cell, options: &Options, extras: &Extras) -> Result<Machine> {
-        let for_cell = [cell.swap.kernel_argument(), cell.delegation.kernel_argument()].into_iter().flatten();
+        let for_cell = cell.kernel_arguments().into_iter().flatten();
         let words: Vec<&str> =
             COMMAND_LINE.iter().copied().chain(for_cell).chain(options.append.iter().map(String::as_str)).collect();
         Ok(Machine {

@@ -85,6 +85,8 @@ fn save(rig: &Rig, machine: &Machine, dir: &Path) -> Result<()> {
     guest.stage("save", |guest| {
         guest.disconnect();
         guest.port.ask(&Request::Preload)?;
+        // Whatever the guest is still busy with now, every restored copy would have to finish.
+        std::thread::sleep(std::time::Duration::from_millis(150));
         guest.monitor()?.call::<qmp::stop>(json!({}))?;
         // `exec:` is the one target that every QEMU since 7.2 has and that needs no named socket.
         guest.monitor()?.migrate::<qmp::migrate>(&format!(
