@@ -132,21 +132,48 @@ def compare(title: str, group: list[Case], rounds: int) -> float:
     return peer
 
 
+def timed_run(command: list[str]) -> tuple[float, int]:
+    """Gives the seconds, and the most MB that the process itself, without its guests, had resident."""
+    start: float = time.monotonic()
+    most: int = 0
+    with subprocess.Popen(command, cwd=ROOT, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+        while process.poll() is None:
+            found: list[str] = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())
+            most = max([most, *(int(kib) * 1024 // 10**6 for kib in found)])
+            time.sleep(0.05)
+    if process.returncode != 0:
+        raise subprocess.CalledProcessError(process.returncode, command)
+    return time.monotonic() - start, most
+
+
 def nightly(peer: float) -> None:
     command: list[str] = [PEAKRIG, "run", "--profile=nightly", "--accel=tcg"]
     cells: int = len(output(PEAKRIG, "list", "--profile=nightly").splitlines())
     # One cheap cell for each saved state, so that the timed run finds them all.
-    output(*command, "*/none/root/*", "*/unaccounted/*", "*/disabled/*", "*/systemd-user/*")
-    start: float = time.monotonic()
-    output(*command)
-    each: float = (time.monotonic() - start) / cells
-    print(f"\nnightly: {cells} cells in {each * cells:.0f} s, {each:.2f} s each; virtme-ng's uname takes {peer / each:.1f} × that")
+    output(*command, "--probe=parity", "*/none/root/*", "*/unaccounted/*", "*/disabled/*", "*/systemd-user/*")
+    seconds, megabytes = timed_run([*command, f"--out={WORK / 'nightly'}"])
+    each: float = seconds / cells
+    print(f"\nnightly: {cells} cells in {seconds:.0f} s, {each:.2f} s each; virtme-ng's uname takes {peer / each:.1f} × that")
+    print(f"the rig's own process: at most {megabytes} MB", flush=True)
+
+
+def scaling() -> None:
+    """Runs the same two cells under 3 names and under 30."""
+    seconds: list[float] = []
+    for count in (3, 30):
+        names: list[str] = [f"k{number}" for number in range(count)]
+        profile: dict[str, object] = {"kernel": names, "swap": ["none", "partition"], "probes": "parity"}
+        matrix: Path = WORK / "scaling" / "matrix.yaml"
+        matrix.parent.mkdir(exist_ok=True)
+        matrix.write_text(json.dumps({"kernels": dict.fromkeys(names, "debian:6.12"), "profiles": {"default": profile}}))
+        seconds.append(timed_run([PEAKRIG, "run", "--bless", "--accel=tcg", f"--matrix={matrix}"])[0])
+    print(f"6 cells take {seconds[0]:.1f} s, and 60 take {seconds[1]:.1f} s: {seconds[1] / seconds[0]:.1f} × as long")
 
 
 def main() -> None:
     parser: argparse.ArgumentParser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=5)
-    parser.add_argument("--nightly", action="store_true", help="also time the nightly profile")
+    parser.add_argument("--nightly", action="store_true", help="also time the nightly profile, and how runs scale")
     options: argparse.Namespace = parser.parse_args()
     WORK.mkdir(parents=True, exist_ok=True)
     if "PEAKRIG" not in os.environ:
@@ -158,6 +185,7 @@ def main() -> None:
     compare(f"A small {small['release']}", cases(small["path"], Path(small["path"]) / "bzImage", small["release"], has_9p=True), options.rounds)
     if options.nightly:
         nightly(peer)
+        scaling()
 
 
 if __name__ == "__main__":

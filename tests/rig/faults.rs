@@ -111,19 +111,21 @@ fn qemu_killed_at_any_moment_gives_an_error_that_names_the_stage() {
     let place = Place::new().own_cache(&["qemu", "guest"]);
     let line = format!("exec --kernel '{}' -- sleep 1000", kernel_folder("7.0").display());
     let killed_after = |qemu: &str, milliseconds: u64| -> Outcome {
-        let rig = place.command(&line).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-        let mut found = Vec::new();
-        eventually("QEMU runs", || {
-            found = place.processes(qemu);
-            !found.is_empty()
-        });
+        let mut rig = place.command(&line).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+        eventually("QEMU runs", || !place.processes(qemu).is_empty());
         std::thread::sleep(std::time::Duration::from_millis(milliseconds));
-        kill(found[0], Signal::SIGKILL).unwrap();
+        // A failed restore is followed by a boot, whose QEMU has to go too.
+        eventually("the rig ends", || {
+            for pid in place.processes("qemu-system") {
+                let _ = kill(pid, Signal::SIGKILL);
+            }
+            rig.try_wait().unwrap().is_some()
+        });
         rig.wait_with_output().unwrap().into()
     };
     killed_after("-initrd", 200).exits(125).says("in the stage `boot`, QEMU ended (signal: 9");
     assert!(place.list("cache/states").is_empty() && place.list("cache/partial").is_empty());
-    for milliseconds in [150, 400, 700, 2500] {
+    for milliseconds in [0, 150, 400, 700, 2500] {
         killed_after("-incoming", milliseconds).exits(125).says("QEMU ended (signal: 9").says("in the stage `");
         place.leaves_nothing_running();
     }

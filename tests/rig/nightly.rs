@@ -84,3 +84,16 @@ fn four_nights_against_an_archive_that_advances() {
     place.run("triage night-4 --bless").exits(1);
     place.run("run --profile nightly b").exits(0);
 }
+
+#[test]
+fn lost_coverage_stands_apart_from_drift() {
+    let matrix = "kernels: {k: debian:7.0}\nprofiles: {default: {swap: zswap}}";
+    let place = Place::with_matrix(matrix);
+    place.run("run --bless").exits(0);
+    place.write("matrix.yaml", matrix.replace("7.0", "6.12"));
+    let run = place.run("run --json --out out").exits(1).json();
+    assert_eq!(column(&run["findings"], "kind"), ["drift", "lost-coverage"]);
+    assert!(
+        place.read("out/summary.md").contains("## Errors and lost coverage\n\n### lost-coverage in 1 cell of parity")
+    );
+}

@@ -157,3 +157,17 @@ fn several_debs_and_a_build_tree_bring_their_modules() {
     place.shell(script).exits(0);
     boots_as(&place, "./tree", "6.1");
 }
+
+#[test]
+fn a_source_tree_is_patched_and_built_in_a_copy() {
+    let place =
+        Place::new().own_cache(&["qemu", "guest"]).env("OLD", kernel_folder("7.0")).env("NEW", kernel_folder("6.1"));
+    place.write("tree/Kbuild", "$OLD\n");
+    place.write("change.patch", "--- a/Kbuild\n+++ b/Kbuild\n@@ -1 +1 @@\n-$OLD\n+$NEW\n");
+    let build = r#"kernels build tree --json --build-command 'touch made; eval ln -s "\"$(cat Kbuild)\"" "\"$PEAKRIG_KERNEL_OUT\""'"#;
+    place.run(&format!("{build} --patch change.patch --out built")).exits(0);
+    boots_as(&place, "./built", "6.1");
+    assert_eq!(place.run(build).exits(0).json()["release"], release("7.0"));
+    place.run(&format!("{build} --patch change.patch --patch change.patch")).exits(2).says("a patch does not apply");
+    assert_eq!((place.list("tree"), place.read("tree/Kbuild")), (vec!["Kbuild".to_owned()], "$OLD\n".to_owned()));
+}

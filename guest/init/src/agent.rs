@@ -6,9 +6,9 @@ use std::io;
 use std::net::TcpStream;
 use std::os::fd::AsRawFd;
 use std::os::unix::process::CommandExt;
-use std::process::{Command, Stdio};
+use std::process::{Command, ExitStatus, Stdio};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use nix::poll::{PollFd, PollFlags, poll};
 use nix::sys::socket::{AddressFamily, SockFlag, SockType, SockaddrIn, bind, socket};
 use nix::time::{ClockId, clock_settime};
@@ -104,12 +104,12 @@ fn start_ssh(host_key: &[u8], authorized_key: &str) -> Result<()> {
     // connection from a fork and does not load itself anew.
     let arguments: [&str; 9] =
         ["-r", "/etc/dropbear/host_key", "-p", "127.0.0.1:22", "-s", "-m", "-W", "1048576", "-z"];
-    let started = Command::new("/usr/sbin/dropbear")
+    let started: ExitStatus = Command::new("/usr/sbin/dropbear")
         .arg0("dropbear")
         .args(arguments)
         .stdin(Stdio::null())
         .status()
         .context("starting dropbear")?;
-    anyhow::ensure!(started.success(), "dropbear: {started}");
+    ensure!(started.success(), "dropbear: {started}");
     Ok(())
 }

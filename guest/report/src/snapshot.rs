@@ -1,5 +1,6 @@
 //! A report as behaviour without numbers: the text that snapshots hold.
 
+use crate::environment::Environment;
 use crate::observation::Step;
 use crate::protocol::{CheckId, File, Pair};
 use crate::report::{Check, Report};
@@ -12,7 +13,7 @@ pub fn render(report: &Report) -> String {
         format!("deviations: [{}]", list(&report.deviations)),
         format!("swap back end: {}", report.swap_backend.map_or("-".to_owned(), |backend| backend.to_string())),
     ];
-    let environment = &report.observation.environment;
+    let environment: &Environment = &report.observation.environment;
     if environment.cgroup.as_ref().is_some_and(|cgroup| cgroup.files.is_some()) {
         lines.push(String::new());
         lines.push(row("", Pair::from_fn(|file| file.to_string())));

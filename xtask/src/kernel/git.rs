@@ -20,7 +20,7 @@ pub struct Repository {
 fn git(dir: &Path, arguments: &[&str]) -> Result<String> {
     let shell: Shell = Shell::new()?;
     // Under `git bisect run` or a hook, these would point every command at the user's checkout.
-    let command = cmd!(shell, "git -C {dir} {arguments...}")
+    let command: xshell::Cmd<'_> = cmd!(shell, "git -C {dir} {arguments...}")
         .env_remove("GIT_DIR")
         .env_remove("GIT_WORK_TREE")
         .env_remove("GIT_INDEX_FILE");

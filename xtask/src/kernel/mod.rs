@@ -8,6 +8,7 @@ mod modules;
 mod source;
 mod unpack;
 
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
@@ -15,6 +16,7 @@ use anyhow::{Context, Result};
 use crate::archive::{mainline, ubuntu};
 use crate::cache::{self, Entry};
 use crate::input::bad_input;
+use crate::pins::KernelPin;
 use crate::{Rig, files};
 pub use catalog::{Catalog, Release, Series, former_versions};
 pub use source::{Flavour, Source};
@@ -87,7 +89,7 @@ pub fn download(rig: &Rig, source: &Source) -> Result<()> {
 /// Which release an archive source means: the pinned one, or else what the archive has now.
 pub fn resolve(rig: &Rig, source: &Source) -> Result<Release> {
     let name: String = source.to_string();
-    let pins = &rig.project.pins.kernels.kernels;
+    let pins: &BTreeMap<String, KernelPin> = &rig.project.pins.kernels.kernels;
     if let Some(pin) = pins.get(&name).or_else(|| pins.values().find(|pin| pin.release.source == name)) {
         return Ok(pin.release.clone());
     }

@@ -7,7 +7,7 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::fmt::Display;
 
-use saphyr_parser::{Event, Parser, ScalarStyle};
+use saphyr_parser::{Event, Parser, ScalarStyle, Span};
 use serde::de::value::{MapDeserializer, SeqDeserializer};
 use serde::de::{self, DeserializeOwned, Deserializer, IntoDeserializer, Visitor};
 
@@ -100,7 +100,7 @@ impl Builder<'_> {
     /// The next whole node, or `None` at the end of the enclosing one.
     fn next(&mut self, depth: usize) -> Result<Option<Node>, Error> {
         let Some(event) = self.events.next() else { return Ok(None) };
-        let (event, span) = event.map_err(|error| Error::at(error.marker().line(), error.info()))?;
+        let (event, span): (Event<'_>, Span) = event.map_err(|error| Error::at(error.marker().line(), error.info()))?;
         let (line, before): (usize, usize) = (span.start.line(), self.nodes);
         self.count(1, line)?;
         if depth > DEEPEST {

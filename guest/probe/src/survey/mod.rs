@@ -3,6 +3,7 @@
 mod chain;
 mod machine;
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -47,7 +48,8 @@ pub fn own(given: Option<&Path>) -> Result<(Environment, Option<Workspace>)> {
     let refusal: Option<Refusal> =
         room.and_then(|()| workspace.enable("memory")).and_then(|()| workspace.rehearse()).err();
     let workspace: Option<Workspace> = refusal.is_none().then_some(workspace);
-    let files = workspace.as_ref().map(|workspace| chain::file_modes(workspace.dir()));
+    let files: Option<BTreeMap<String, String>> =
+        workspace.as_ref().map(|workspace| chain::file_modes(workspace.dir()));
     Ok((
         with_cgroup(
             environment,

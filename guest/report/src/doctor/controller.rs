@@ -1,12 +1,12 @@
 //! Why the memory controller does not reach the given cgroup.
 
 use super::{OUTSIDE, ROOT, Site, machine_owner, path, quote};
-use crate::environment::{Attempt, Environment, Link};
+use crate::environment::{Attempt, Cgroup, Environment, Link};
 use crate::reason::{Cause, Reason};
 
 /// The causes that keep memory out of the whole cgroup2 hierarchy.
 pub(super) fn unavailable(environment: &Environment) -> Option<Reason> {
-    let cgroup = environment.cgroup.as_ref();
+    let cgroup: Option<&Cgroup> = environment.cgroup.as_ref();
     if cgroup.is_some_and(|cgroup| cgroup.chain.iter().any(Link::has_memory)) {
         return None;
     }
@@ -124,6 +124,7 @@ fn owning_unit(chain: &[Link], broken: usize) -> Option<(usize, &str)> {
         .enumerate()
         .filter_map(|(index, link)| Some((index, link.unit.as_deref().filter(|unit| !unit.ends_with(".slice"))?)))
         .collect();
-    let above = units.iter().find(|(index, _)| *index <= broken && !is_user_manager(&chain[*index]));
+    let above: Option<&(usize, &str)> =
+        units.iter().find(|(index, _)| *index <= broken && !is_user_manager(&chain[*index]));
     above.or(units.iter().find(|(index, _)| *index > broken)).copied()
 }
