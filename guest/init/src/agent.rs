@@ -2,19 +2,16 @@
 
 use std::convert::Infallible;
 use std::fs::File;
-use std::io;
-use std::net::TcpStream;
 use std::os::fd::AsRawFd;
-use std::os::unix::process::CommandExt;
-use std::process::{Command, ExitStatus, Stdio};
+use std::process::Command;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use nix::poll::{PollFd, PollFlags, poll};
-use nix::sys::socket::{AddressFamily, SockFlag, SockType, SockaddrIn, bind, socket};
 use nix::time::{ClockId, clock_settime};
 use peakrig_wire::mux::{Event, Mux};
 use peakrig_wire::{Freshness, Reply, Request, Setup};
 
+use crate::ssh::Servers;
 use crate::system::{self, Lacks, exists, wait_for};
 use crate::{delegation, devices, enter, folders, swap, systemd};
 
@@ -26,10 +23,11 @@ pub fn serve() -> Result<Infallible> {
         poll(&mut watched, 1000u16).ok().filter(|_| watched[0].revents() == Some(PollFlags::POLLIN))
     })?;
     let mux: Mux = Mux::new(port.try_clone()?);
+    let mut servers: Servers = Servers::default();
     mux.receive(port, |event| match event {
-        Event::Unknown(stream) => connect(stream).and_then(|socket| mux.attach(stream, socket)),
+        Event::Unknown(stream) => servers.connect().and_then(|socket| mux.attach(stream, socket)),
         Event::Message(request) => {
-            let reply: Reply = match obey(serde_json::from_slice(&request)?) {
+            let reply: Reply = match obey(serde_json::from_slice(&request)?, &mut servers) {
                 Ok(()) => Reply::Done,
                 Err(error) => error
                     .downcast_ref::<Lacks>()
@@ -42,23 +40,20 @@ pub fn serve() -> Result<Infallible> {
     bail!("the control port closed")
 }
 
-/// dropbear takes only five logins at a time from one address, so each stream gets its own.
-fn connect(stream: u32) -> io::Result<TcpStream> {
-    let socket: TcpStream = socket(AddressFamily::Inet, SockType::Stream, SockFlag::SOCK_CLOEXEC, None)?.into();
-    bind(socket.as_raw_fd(), &SockaddrIn::new(127, 0, 1, stream as u8, 0))?;
-    nix::sys::socket::connect(socket.as_raw_fd(), &SockaddrIn::new(127, 0, 0, 1, 22))?;
-    socket.set_nodelay(true)?;
-    Ok(socket)
-}
-
-fn obey(request: Request) -> Result<()> {
+fn obey(request: Request, servers: &mut Servers) -> Result<()> {
     match request {
         Request::Start { freshness, host_key, authorized_key } => {
             refresh(&freshness)?;
-            start_ssh(&host_key, &authorized_key)?;
+            servers.host_key = host_key;
+            system::write("/root/.ssh/authorized_keys", authorized_key)?;
+            system::run(Command::new("/usr/bin/ip").args(["link", "set", "lo", "up"]))
+                .context("bringing up the loopback device (CONFIG_NET)")?;
             if exists(systemd::PROGRAM) { systemd::wait_until_ready() } else { Ok(()) }
         }
-        Request::Preload => ["nvme", "virtiofs", "overlay"].into_iter().try_for_each(devices::load_module),
+        Request::Preload => {
+            servers.stand_by().context("starting dropbear")?;
+            ["nvme", "virtiofs", "overlay"].into_iter().try_for_each(devices::load_module)
+        }
         Request::SetUp(freshness, setup) => refresh(&freshness).and_then(|()| set_up(&setup)),
         Request::Job(number, job) => enter::store(number, &job).map(drop),
         Request::Mark(text) => system::write("/dev/kmsg", format!("<0>{text}\n")),
@@ -92,24 +87,5 @@ fn refresh(freshness: &Freshness) -> Result<()> {
     // SAFETY: the descriptor is open, and `entropy` has the layout and length that the call reads.
     unsafe { add_entropy(random.as_raw_fd(), &entropy).and_then(|_| reseed(random.as_raw_fd())) }
         .context("adding entropy")?;
-    Ok(())
-}
-
-fn start_ssh(host_key: &[u8], authorized_key: &str) -> Result<()> {
-    system::write("/etc/dropbear/host_key", host_key)?;
-    system::write("/root/.ssh/authorized_keys", authorized_key)?;
-    system::run(Command::new("/usr/bin/ip").args(["link", "set", "lo", "up"]))
-        .context("SSH needs the loopback device (CONFIG_INET)")?;
-    // dropbear goes into the background once it listens. With a name that is no path, it serves a
-    // connection from a fork and does not load itself anew.
-    let arguments: [&str; 9] =
-        ["-r", "/etc/dropbear/host_key", "-p", "127.0.0.1:22", "-s", "-m", "-W", "1048576", "-z"];
-    let started: ExitStatus = Command::new("/usr/sbin/dropbear")
-        .arg0("dropbear")
-        .args(arguments)
-        .stdin(Stdio::null())
-        .status()
-        .context("starting dropbear")?;
-    ensure!(started.success(), "dropbear: {started}");
     Ok(())
 }

@@ -6,6 +6,7 @@ mod delegation;
 mod devices;
 mod enter;
 mod folders;
+mod ssh;
 mod swap;
 mod system;
 mod systemd;

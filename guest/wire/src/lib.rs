@@ -36,7 +36,7 @@ pub enum Request {
         host_key: Vec<u8>,
         authorized_key: String,
     },
-    /// Loads the drivers that most cells need, before the guest is saved.
+    /// Starts an SSH server and loads the drivers that most cells need, before the guest is saved.
     Preload,
     SetUp(Freshness, Setup),
     /// Stores a job under a number.

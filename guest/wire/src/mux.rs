@@ -6,7 +6,7 @@
 
 use std::collections::BTreeMap;
 use std::io::{self, BufReader, Read, Write};
-use std::net::{Shutdown, TcpStream};
+use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
 use std::sync::mpsc::{Receiver, SyncSender, sync_channel};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -15,31 +15,6 @@ const CHUNK: usize = 32 << 10;
 /// Keeps a broken peer from using up this side's memory.
 const LARGEST_FRAME: usize = 16 << 20;
 const QUEUED_FRAMES: usize = 1024;
-
-pub trait Socket: Read + Write + Send + Sized + 'static {
-    fn twin(&self) -> io::Result<Self>;
-    fn hang_up(&self) -> io::Result<()>;
-}
-
-impl Socket for UnixStream {
-    fn twin(&self) -> io::Result<Self> {
-        self.try_clone()
-    }
-
-    fn hang_up(&self) -> io::Result<()> {
-        self.shutdown(Shutdown::Both)
-    }
-}
-
-impl Socket for TcpStream {
-    fn twin(&self) -> io::Result<Self> {
-        self.try_clone()
-    }
-
-    fn hang_up(&self) -> io::Result<()> {
-        self.shutdown(Shutdown::Both)
-    }
-}
 
 /// What [`Mux::receive`] cannot deal with alone.
 pub enum Event {
@@ -75,13 +50,13 @@ impl Mux {
     }
 
     /// Joins a socket to a stream, in both directions, until either side ends it.
-    pub fn attach(&self, stream: u32, mut socket: impl Socket) -> io::Result<()> {
+    pub fn attach(&self, stream: u32, mut socket: UnixStream) -> io::Result<()> {
         let (queue, queued): (SyncSender<Vec<u8>>, Receiver<Vec<u8>>) = sync_channel(QUEUED_FRAMES);
         lock(&self.streams).as_mut().ok_or(io::ErrorKind::BrokenPipe)?.insert(stream, queue);
-        let mut sink = socket.twin()?;
+        let mut sink: UnixStream = socket.try_clone()?;
         std::thread::spawn(move || {
             let _ = queued.iter().try_for_each(|bytes| sink.write_all(&bytes));
-            sink.hang_up()
+            sink.shutdown(Shutdown::Both)
         });
         let mux: Mux = self.clone();
         std::thread::spawn(move || {

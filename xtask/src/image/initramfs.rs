@@ -56,7 +56,7 @@ const LINKS: [(&str, &str); 8] = [
     ("var/run", "../run"),
 ];
 
-const FOLDERS: [(&str, u32); 10] = [
+const FOLDERS: [(&str, u32); 9] = [
     ("proc", 0o755),
     ("sys", 0o755),
     ("run", 0o755),
@@ -66,7 +66,6 @@ const FOLDERS: [(&str, u32); 10] = [
     ("work", 0o755),
     ("root", 0o700),
     ("root/.ssh", 0o700),
-    ("etc/dropbear", 0o700),
 ];
 
 pub struct Initramfs {

@@ -21,7 +21,7 @@ const COMMAND_LINE: &[&str] = &[
     "oops=panic panic=-1 reboot=t",
     // Waits, self-tests and probes for hardware that is not there.
     "no_timer_check tsc=reliable nowatchdog cryptomgr.notests 8250.nr_uarts=1 i8042.nokbd i8042.noaux pci=lastbus=0 audit=0",
-    "mitigations=off noreplace-smp rcupdate.rcu_expedited=1",
+    "pty.legacy_count=0 mitigations=off noreplace-smp rcupdate.rcu_expedited=1",
 ];
 
 #[derive(Clone)]
