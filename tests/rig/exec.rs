@@ -100,6 +100,23 @@ fn the_hosts_programs_run_and_their_changes_are_thrown_away() {
 }
 
 #[test]
+fn the_hosts_programs_run_as_the_cells_user_under_systemd_and_in_its_containers() {
+    let place = Place::new();
+    for (cell, uid, status, verdict) in [
+        ("6.12 --delegation systemd-service", 1000, 0, "pass"),
+        ("7.0 --delegation systemd-user", 1000, 0, "pass"),
+        ("7.0 --delegation nspawn", 0, 3, "blocked"),
+        ("6.12 --delegation nspawn-delegated", 0, 0, "pass"),
+    ] {
+        let command =
+            format!("exec --kernel {cell} --host-root -- sh -c 'id -u >&2; exec \"$PEAKRIG\" probe --local --json'");
+        let outcome = place.run(&command).exits(status);
+        assert_eq!(outcome.stderr.lines().last(), Some(uid.to_string().as_str()), "{cell}");
+        assert_eq!(outcome.json()["verdict"], verdict, "{cell}");
+    }
+}
+
+#[test]
 fn guests_have_no_route_out() {
     assert_eq!(Place::new().run(&format!("{EXEC} -- sh -c 'ls /sys/class/net; ip route'")).exits(0).stdout, "lo\n");
 }

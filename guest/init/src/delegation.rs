@@ -47,8 +47,8 @@ pub fn make(setup: &Setup) -> Result<Entry> {
         let (leader, sandbox): (u32, String) = systemd::start_container(setup)?;
         entry.namespaces_of = Some(leader);
         sandbox
-    } else if delegation.needs_systemd() {
-        return Ok(entry);
+    } else if systemd::launches(delegation) {
+        return systemd::prepare_launches(setup).map(|()| entry);
     } else {
         system::make_dir(CELL)?;
         enable_memory(CGROUP)?;

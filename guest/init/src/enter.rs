@@ -14,7 +14,7 @@ use nix::mount::MsFlags;
 use nix::sched::{CloneFlags, setns, unshare};
 use nix::sys::signal::{SigSet, Signal};
 use nix::sys::wait::{WaitStatus, waitpid};
-use nix::unistd::{ForkResult, Gid, Uid, fork, geteuid, setgid, setgroups, setuid};
+use nix::unistd::{ForkResult, Gid, Uid, fork, geteuid, getuid, setgid, setgroups, setuid};
 use peakrig_wire::axes::{Delegation, USER};
 use peakrig_wire::{Job, RUN_JOB};
 use serde::{Deserialize, Serialize};
@@ -70,7 +70,7 @@ pub fn login(command: Option<&OsString>) -> Result<u8> {
         ForkResult::Child => {
             keys.thread_unblock()?;
             entry.go_in(job.as_root)?;
-            match systemd::launcher(entry.delegation, &path).filter(|_| !job.as_root) {
+            match systemd::launcher(&entry, &path).filter(|_| !job.as_root) {
                 Some(mut launcher) => Err(launcher.exec()).context("starting systemd-run"),
                 None => execute(&job),
             }
@@ -85,6 +85,11 @@ pub fn login(command: Option<&OsString>) -> Result<u8> {
 
 /// Runs a stored job, for a launcher that has brought this process into the cell.
 pub fn start(path: &Path) -> Result<u8> {
+    // Only the launcher's copy for the host's root is set-user-ID.
+    if geteuid() != getuid() {
+        folders::enter_view()?;
+        setuid(getuid()).context("giving up root")?;
+    }
     execute(&load(path)?)
 }
 
@@ -134,39 +139,39 @@ impl Entry {
         for fd in 0..3 {
             system::chown(format!("/proc/self/fd/{fd}"), self.delegation.uid())?;
         }
-        if self.host_root || self.delegation == Delegation::ReadOnly {
-            unshare(CloneFlags::CLONE_NEWNS)?;
-        }
         if self.delegation == Delegation::ReadOnly {
+            system::own_mounts()?;
             system::remount(CGROUP, CGROUP, MsFlags::MS_REMOUNT | MsFlags::MS_BIND | MsFlags::MS_RDONLY)?;
         }
-        if self.host_root {
-            folders::enter_view()?;
-        }
-        match self.delegation {
-            _ if as_root && !self.delegation.is_container() => Ok(()),
-            Delegation::User | Delegation::SystemdUser => become_user(USER),
-            _ if self.namespaces_of.is_some() => self.go_into_sandbox(),
-            _ => Ok(()),
-        }
-    }
-
-    /// Ends as uid 0 of the user namespace, at the root of a new cgroup namespace.
-    fn go_into_sandbox(&self) -> Result<()> {
-        let user: File = self.namespace("user")?;
+        // A container is entered by the guest's own /proc, so the way there is opened first.
+        let user: Option<File> = self.namespaces_of.map(|_| self.namespace("user")).transpose()?;
         if self.delegation.is_container() {
             self.join("uts", CloneFlags::CLONE_NEWUTS)?;
             self.join("ipc", CloneFlags::CLONE_NEWIPC)?;
             self.join("mnt", CloneFlags::CLONE_NEWNS)?;
         }
-        setns(user, CloneFlags::CLONE_NEWUSER).context("joining the user namespace")?;
-        become_user(0)?;
-        unshare(CloneFlags::CLONE_NEWCGROUP | CloneFlags::CLONE_NEWNS)?;
-        system::remount("/", "/", MsFlags::MS_REC | MsFlags::MS_SLAVE)?;
-        // The inherited mount is locked, and cgroup2 cannot be mounted straight on top of itself.
-        system::mount("tmpfs", CGROUP, "tmpfs", MsFlags::empty(), "")?;
-        system::mount("cgroup2", CGROUP, "cgroup2", MsFlags::empty(), "")
+        // systemd-run needs the guest's own root. What it starts enters the view by itself.
+        if self.host_root && (as_root || !systemd::launches(self.delegation)) {
+            folders::enter_view()?;
+        }
+        match (self.delegation, user) {
+            _ if as_root && !self.delegation.is_container() => Ok(()),
+            (Delegation::User | Delegation::SystemdUser, _) => become_user(USER),
+            (_, Some(user)) => go_into_sandbox(user),
+            _ => Ok(()),
+        }
     }
+}
+
+/// Ends as uid 0 of the user namespace, at the root of a new cgroup namespace.
+fn go_into_sandbox(user: File) -> Result<()> {
+    setns(user, CloneFlags::CLONE_NEWUSER).context("joining the user namespace")?;
+    become_user(0)?;
+    unshare(CloneFlags::CLONE_NEWCGROUP)?;
+    system::own_mounts()?;
+    // The inherited mount is locked, and cgroup2 cannot be mounted straight on top of itself.
+    system::mount("tmpfs", CGROUP, "tmpfs", MsFlags::empty(), "")?;
+    system::mount("cgroup2", CGROUP, "cgroup2", MsFlags::empty(), "")
 }
 
 /// Once an earlier command has enabled a controller in the cell's cgroup, only a leaf takes processes.

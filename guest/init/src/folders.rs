@@ -14,8 +14,9 @@ use crate::system::{self, Lacks};
 pub const HOME: &str = "/work";
 const SCRATCH: &str = "/scratch";
 /// With the host's root shown, what becomes the cell's root.
-pub const VIEW: &str = "/host/view";
+const VIEW: &str = "/host/view";
 const LOWER: &str = "/host/lower";
+const FROM_THE_GUEST: [&str; 7] = ["/proc", "/sys", "/dev", "/run/peakrig", "/run/systemd", "/run/dbus", "/run/user"];
 
 pub fn mount(setup: &Setup) -> Result<()> {
     system::chown(HOME, setup.delegation.uid())?;
@@ -36,6 +37,9 @@ pub fn mount(setup: &Setup) -> Result<()> {
 
 /// The folders that a container has to be given.
 pub fn of_cell(setup: &Setup) -> Vec<OsString> {
+    if setup.host_root.is_some() {
+        return vec![VIEW.into()];
+    }
     let fixed = [HOME].into_iter().chain(setup.scratch_disk.then_some(SCRATCH)).map(OsString::from);
     fixed.chain(setup.shares.iter().map(|share| share.path.clone())).collect()
 }
@@ -83,8 +87,13 @@ fn show_host(keep: &[OsString]) -> Result<bool> {
     Ok(writable)
 }
 
-/// Moves this process, which has a mount namespace of its own, into [`VIEW`].
+/// Moves this process into a mount namespace of its own, with [`VIEW`] as its root.
 pub fn enter_view() -> Result<()> {
-    ["/proc", "/sys", "/dev", "/run/peakrig"].into_iter().try_for_each(|dir| system::bind(dir, below(VIEW, dir)))?;
+    system::own_mounts()?;
+    for dir in FROM_THE_GUEST.into_iter().filter(|dir| system::exists(dir)) {
+        system::bind(dir, below(VIEW, dir))?;
+    }
+    // A mount that came from a container is locked in its place, and a bind of it is not.
+    system::bind(VIEW, VIEW)?;
     system::switch_root(VIEW)
 }

@@ -9,6 +9,7 @@ use std::time::{Duration, Instant};
 use anyhow::{Context, Result, ensure};
 use nix::errno::Errno;
 use nix::mount::MsFlags;
+use nix::sched::{CloneFlags, unshare};
 
 /// This kernel cannot host the set-up.
 #[derive(Debug)]
@@ -71,6 +72,12 @@ pub fn remount(source: impl AsRef<Path>, target: impl AsRef<Path>, flags: MsFlag
 
 pub fn bind(source: impl AsRef<Path>, target: impl AsRef<Path>) -> Result<()> {
     remount(source, target, MsFlags::MS_BIND | MsFlags::MS_REC)
+}
+
+/// Gives this process a mount namespace whose changes reach no other.
+pub fn own_mounts() -> Result<()> {
+    unshare(CloneFlags::CLONE_NEWNS).context("making a mount namespace")?;
+    remount("/", "/", MsFlags::MS_REC | MsFlags::MS_SLAVE)
 }
 
 /// Makes the mount at `root` the root. Unlike a plain chroot, this leaves user namespaces usable.

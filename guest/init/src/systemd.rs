@@ -1,5 +1,7 @@
 //! The set-ups that real systemd and systemd-nspawn make.
 
+use std::fs::{self, Permissions};
+use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::process::Command;
 
@@ -8,10 +10,13 @@ use peakrig_wire::axes::{Delegation, MAPPED_IDS, MAPPED_ROOT, USER};
 use peakrig_wire::{INIT, Setup};
 
 use crate::delegation::enable_memory;
+use crate::enter::Entry;
 use crate::folders;
 use crate::system::{self, exists, wait_for};
 
 pub const PROGRAM: &str = "/usr/lib/systemd/systemd";
+/// A set-user-ID copy, since a unit runs as the cell's user and only root can show it the host's root.
+const PRIVILEGED_INIT: &str = "/run/peakrig/init";
 const MACHINE: &str = "/var/lib/machines/box";
 const UNIT: &str = "/sys/fs/cgroup/system.slice/container.service";
 
@@ -24,17 +29,31 @@ pub fn set_property(unit: &str, property: &str) -> Result<()> {
     system::run(Command::new("/usr/bin/systemctl").args(["set-property", "--runtime", unit, property]))
 }
 
+/// Whether it is systemd-run that brings a command into the cell.
+pub fn launches(delegation: Delegation) -> bool {
+    matches!(delegation, Delegation::SystemdService | Delegation::SystemdUser)
+}
+
+pub fn prepare_launches(setup: &Setup) -> Result<()> {
+    if setup.host_root.is_some() {
+        fs::copy(INIT, PRIVILEGED_INIT)?;
+        fs::set_permissions(PRIVILEGED_INIT, Permissions::from_mode(0o4755))?;
+    }
+    Ok(())
+}
+
 /// A command that runs the stored job in a unit with memory delegated, if the set-up has one.
-pub fn launcher(delegation: Delegation, job: &Path) -> Option<Command> {
+pub fn launcher(entry: &Entry, job: &Path) -> Option<Command> {
     let mut command: Command = Command::new("/usr/bin/systemd-run");
-    match delegation {
+    match entry.delegation {
         Delegation::SystemdService => command.args(["--pty", "--pipe", "--wait", &format!("--uid={USER}")]),
         Delegation::SystemdUser => {
             command.args(["--user", "--scope"]).env("XDG_RUNTIME_DIR", format!("/run/user/{USER}"))
         }
         _ => return None,
     };
-    command.args(["--quiet", "--collect", "-p", "Delegate=memory", INIT, "start"]).arg(job);
+    let init: &str = if entry.host_root { PRIVILEGED_INIT } else { INIT };
+    command.args(["--quiet", "--collect", "-p", "Delegate=memory", init, "start"]).arg(job);
     Some(command)
 }
 

@@ -20,7 +20,6 @@ use super::qemu::Launch;
 use crate::child::Bound;
 use crate::image::Tools;
 use crate::input::bad_input;
-use crate::matrix::Cell;
 use crate::{Rig, files};
 
 const SWAP_DISK_SIZE: u64 = 256 << 20;
@@ -98,13 +97,7 @@ impl Extras {
         self.shares.iter().any(|share| share.writable)
     }
 
-    pub(super) fn check(&self, cell: &Cell) -> Result<()> {
-        if self.host_root && cell.delegation.needs_systemd() {
-            return Err(bad_input!(
-                "--host-root cannot be used with {}, whose commands systemd starts; use --share",
-                cell.delegation
-            ));
-        }
+    pub(super) fn check(&self) -> Result<()> {
         if self.shares.len() > MOST_SHARES {
             return Err(bad_input!("a guest can have at most {MOST_SHARES} shares"));
         }

@@ -114,7 +114,7 @@ impl Options {
 /// The error is an [`Unhostable`] if the kernel cannot host the set-up.
 pub fn start(rig: &Rig, cell: &Cell, options: &Options, extras: &Extras) -> Result<Guest> {
     options.check()?;
-    extras.check(cell)?;
+    extras.check()?;
     let mut machine: Machine = Machine::new(rig, cell, options, extras)?;
     machine.accel = accel::choose(rig, &machine, options.accel)?;
     let mut guest: Guest = match options.cold || extras.gdb {
