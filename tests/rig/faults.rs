@@ -59,6 +59,7 @@ fn a_boot_that_panics_or_hangs_is_a_failure_of_the_rig() {
         .run("probe --kernel 6.12 --cold --append rdinit=/bin/cat --boot-timeout 2s")
         .exits(4)
         .says("in the stage `boot`, the time limit of 2s ran out");
+    place.run(&format!("{EXEC} --cold --memory 64M -- true")).exits(125).says("do not fit; raise --memory");
     place.leaves_nothing_running();
 }
 

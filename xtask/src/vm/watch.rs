@@ -20,6 +20,8 @@ const KEPT_TEXT: usize = 16 << 10;
 const LAST_WORDS: Duration = Duration::from_secs(2);
 
 const FATAL: [&str; 3] = ["Kernel panic", "Oops", "kernel BUG at"];
+/// How a boot with too little memory ends.
+const TOO_SMALL: [&str; 2] = ["Initramfs unpacking failed", "System is deadlocked on memory"];
 /// These start a trace. The kernel may live on after it.
 const TRACES: [&str; 5] =
     ["------------[ cut here ]", "WARNING: CPU", "BUG: ", "watchdog: BUG: ", "general protection fault"];
@@ -102,6 +104,10 @@ impl Seen {
             .split_once("] ")
             .filter(|(stamp, _)| stamp.contains('[') && stamp.ends_with(|c: char| c.is_ascii_digit()))
             .map_or("", |(_, message)| message);
+        if !self.ready && TOO_SMALL.iter().any(|sign| message.contains(sign)) {
+            let cause: String = format!("the kernel and its root do not fit; raise --memory ({})", message.trim());
+            self.doom(Trouble::Rig, cause, Duration::ZERO);
+        }
         let fatal: bool = FATAL.iter().any(|start| message.starts_with(start));
         if fatal {
             self.doom(
