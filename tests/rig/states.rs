@@ -43,7 +43,7 @@ fn a_state_is_made_once_for_each_shape_and_made_again_when_damaged() {
     fs::write(place.path("cache/kernels").join(&place.list("cache/kernels")[0]).join("vmlinuz"), "damaged").unwrap();
     place.run(&format!("{EXEC} -- true")).exits(0).says("is damaged, and is made again");
 
-    assert!(boots("--memory 300M") && boots("--append quiet"));
+    assert!(boots("--memory 300M") && boots("--append hold"));
     assert_eq!(place.list("cache/states").len(), 3);
     assert!(place.list("cache/partial").is_empty());
 

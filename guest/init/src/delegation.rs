@@ -9,6 +9,7 @@ use nix::sched::{CloneFlags, unshare};
 use peakrig_wire::axes::{Delegation, MAPPED_IDS, MAPPED_ROOT, Swap};
 use peakrig_wire::{INIT, Setup};
 
+use crate::HOLD;
 use crate::enter::Entry;
 use crate::system::{self, exists, require};
 use crate::systemd;
@@ -82,7 +83,7 @@ pub fn enable_memory(dir: &str) -> Result<()> {
 fn hold_user_namespace() -> Result<u32> {
     let mut command: Command = Command::new(INIT);
     // SAFETY: the closure makes one system call, and neither allocates nor locks.
-    unsafe { command.arg("hold").pre_exec(|| Ok(unshare(CloneFlags::CLONE_NEWUSER)?)) };
+    unsafe { command.arg(HOLD).pre_exec(|| Ok(unshare(CloneFlags::CLONE_NEWUSER)?)) };
     let pid: u32 = command.spawn().context("making a user namespace")?.id();
     for map in ["uid_map", "gid_map"] {
         system::write(format!("/proc/{pid}/{map}"), format!("0 {MAPPED_ROOT} {MAPPED_IDS}"))?;

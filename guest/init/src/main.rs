@@ -16,10 +16,13 @@ use std::process::ExitCode;
 
 use anyhow::{Result, anyhow};
 
+/// The kernel hands unknown words of its command line to init, but never one with a dot.
+const HOLD: &str = "peakrig.hold";
+
 fn main() -> ExitCode {
     let arguments: Vec<OsString> = std::env::args_os().skip(1).collect();
     let result: Result<u8> = match (arguments.first().and_then(|first| first.to_str()), arguments.get(1)) {
-        (Some("hold"), None) => loop {
+        (Some(HOLD), None) => loop {
             // Keeps a namespace or a container alive.
             std::thread::park();
         },

@@ -9,6 +9,7 @@ use anyhow::Result;
 use peakrig_wire::axes::{Delegation, MAPPED_IDS, MAPPED_ROOT, USER};
 use peakrig_wire::{INIT, Setup};
 
+use crate::HOLD;
 use crate::delegation::enable_memory;
 use crate::enter::Entry;
 use crate::folders;
@@ -94,7 +95,7 @@ pub fn start_container(setup: &Setup) -> Result<(u32, String)> {
                 .iter()
                 .map(|dir| format!("--bind={}", dir.to_string_lossy().replace('\\', "\\\\").replace(':', "\\:"))),
         )
-        .args([INIT, "hold"]);
+        .args([INIT, HOLD]);
     system::run(&mut command)?;
 
     // From here on, this is what a sandbox runner in the container would do.
