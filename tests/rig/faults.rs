@@ -1,9 +1,10 @@
 //! Whatever breaks, the error is clear and nothing is left behind.
 
 use std::io::{BufRead, BufReader};
+use std::os::unix::process::{CommandExt, ExitStatusExt};
 use std::process::Stdio;
 
-use nix::sys::signal::{Signal, kill};
+use nix::sys::signal::{self, SigHandler, Signal, kill};
 use nix::unistd::Pid;
 use serde_json::json;
 
@@ -149,11 +150,14 @@ fn no_child_outlives_a_rig_that_is_interrupted_or_killed() {
         let place = Place::new();
         place.write("tmp/.keep", "");
         let mut command = place.command(&format!("{EXEC} --share .:/in -- sh -c 'echo ready; sleep 1000'"));
+        // Tests that a script starts in the background inherit an ignored SIGINT.
+        // SAFETY: resetting a signal is async-signal-safe, and installs no handler.
+        unsafe { command.pre_exec(|| Ok(signal::signal(Signal::SIGINT, SigHandler::SigDfl).map(drop)?)) };
         let mut rig = command.env("TMPDIR", place.path("tmp")).stdout(Stdio::piped()).spawn().unwrap();
         assert_eq!(BufReader::new(rig.stdout.take().unwrap()).lines().next().unwrap().unwrap(), "ready");
         assert_eq!((place.processes("qemu-system").len(), place.processes("virtiofsd").len()), (1, 1));
         kill(Pid::from_raw(rig.id() as i32), signal).unwrap();
-        rig.wait().unwrap();
+        assert_eq!(rig.wait().unwrap().signal(), Some(signal as i32));
         place.leaves_nothing_running();
         assert_eq!(place.list("tmp"), [".keep"]);
     }
