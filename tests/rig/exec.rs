@@ -85,13 +85,20 @@ fn a_share_is_read_only_even_to_root_in_the_guest() {
     assert_eq!(place.read("shared/file"), "kept");
 }
 
+/// A place with a copy of the rig, which a kernel without overlayfs shows even if the build is under `/tmp`.
+fn place_with_rig() -> Place {
+    let place = Place::new();
+    std::fs::copy(PEAKRIG, place.path("rig")).unwrap();
+    place
+}
+
 #[test]
 fn the_hosts_programs_run_and_their_changes_are_thrown_away() {
     // 7.0 has no overlayfs.
     for kernel in ["6.12", "7.0"] {
-        let place = Place::new();
+        let place = place_with_rig();
         place.write("here", "seen\n");
-        let script = "cat here; \"$PEAKRIG\" --version; echo x > /tmp/peakrig-thrown-away; peakrig-probe --version";
+        let script = "cat here; ./rig --version; echo x > /tmp/peakrig-thrown-away; peakrig-probe --version";
         let outcome =
             place.run(&format!("exec --kernel {kernel} --swap none --host-root -- sh -ec '{script}'")).exits(0);
         assert_eq!(outcome.stdout, format!("seen\npeakrig {0}\npeakrig-probe {0}\n", env!("CARGO_PKG_VERSION")));
@@ -101,15 +108,14 @@ fn the_hosts_programs_run_and_their_changes_are_thrown_away() {
 
 #[test]
 fn the_hosts_programs_run_as_the_cells_user_under_systemd_and_in_its_containers() {
-    let place = Place::new();
+    let place = place_with_rig();
     for (cell, uid, status, verdict) in [
         ("6.12 --delegation systemd-service", 1000, 0, "pass"),
         ("7.0 --delegation systemd-user", 1000, 0, "pass"),
         ("7.0 --delegation nspawn", 0, 3, "blocked"),
         ("6.12 --delegation nspawn-delegated", 0, 0, "pass"),
     ] {
-        let command =
-            format!("exec --kernel {cell} --host-root -- sh -c 'id -u >&2; exec \"$PEAKRIG\" probe --local --json'");
+        let command = format!("exec --kernel {cell} --host-root -- sh -c 'id -u >&2; exec ./rig probe --local --json'");
         let outcome = place.run(&command).exits(status);
         assert_eq!(outcome.stderr.lines().last(), Some(uid.to_string().as_str()), "{cell}");
         assert_eq!(outcome.json()["verdict"], verdict, "{cell}");
