@@ -68,6 +68,8 @@ fn show_host(keep: &[OsString]) -> Result<bool> {
     let mut covered: Vec<&str> = vec!["/run"];
     let writable: bool = match system::mount("overlay", VIEW, "overlay", MsFlags::empty(), &layers) {
         Err(error) if error.is::<Lacks>() => {
+            // systemd shares mounts, so each tmpfs in the view would also cover the folders to keep.
+            system::remount(LOWER, LOWER, MsFlags::MS_PRIVATE)?;
             system::bind(LOWER, VIEW)?;
             covered.extend(["/tmp", "/var/tmp"].into_iter().filter(|dir| below(VIEW, dir).is_dir()));
             false
