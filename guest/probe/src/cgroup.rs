@@ -35,8 +35,8 @@ pub fn value_of(lines: &str, key: &str) -> Option<u64> {
 
 /// Reads from offset 0, since a write moves the file's own offset.
 pub fn reread(file: &fs::File) -> io::Result<String> {
-    let mut buffer: [u8; 256] = [0; 256];
-    let length: usize = file.read_at(&mut buffer, 0)?;
+    let mut buffer = [0; 256];
+    let length = file.read_at(&mut buffer, 0)?;
     Ok(String::from_utf8_lossy(&buffer[..length]).into_owned())
 }
 
@@ -84,7 +84,7 @@ pub fn mode(path: &Path) -> Option<String> {
 /// Removes a cgroup and its descendants. A process that was just killed keeps it busy for a moment.
 pub fn remove(dir: &Path) -> Result<()> {
     children(dir).iter().try_for_each(|child| remove(child))?;
-    let mut result: io::Result<()> = Ok(());
+    let mut result = Ok(());
     crate::interrupt::wait_for(Duration::from_secs(5), || {
         result = fs::remove_dir(dir);
         Ok(!result.as_ref().is_err_and(|error| error.kind() == io::ErrorKind::ResourceBusy))

@@ -8,11 +8,11 @@ use std::process::{Command, ExitCode};
 
 use anyhow::{Context, Result};
 use clap::{Args, Parser};
-use peakrig_report::doctor::{self, Diagnosis};
+use peakrig_report::doctor::{self};
 use peakrig_report::environment::Environment;
 use peakrig_report::protocol::Reclaim;
 use peakrig_report::surface::Surface;
-use peakrig_report::{Observation, Report, text};
+use peakrig_report::text;
 use serde::Serialize;
 
 use crate::survey::{self, BadInput};
@@ -64,7 +64,7 @@ pub struct Place {
 impl Question {
     /// The arguments that put this question to `peakrig-probe`.
     pub fn arguments(&self) -> Vec<String> {
-        let (place, own): (&Place, Vec<Option<String>>) = match self {
+        let (place, own) = match self {
             Question::Probe { place, reclaim, strict } => (
                 place,
                 vec![
@@ -78,7 +78,7 @@ impl Question {
             }
             Question::Surface { place } => (place, vec![Some("surface".to_owned())]),
         };
-        let shared: [Option<String>; 3] = [
+        let shared = [
             place.cgroup.as_ref().map(|dir| format!("--cgroup={}", dir.display())),
             place.scope.then(|| "--scope".to_owned()),
             place.json.then(|| "--json".to_owned()),
@@ -96,7 +96,7 @@ pub fn main() -> ExitCode {
 ///
 /// The caller must have no other threads, since the probe forks.
 pub fn answer(question: &Question, probe_arguments: &str) -> u8 {
-    let result: Result<u8> = try_answer(question, probe_arguments);
+    let result = try_answer(question, probe_arguments);
     crate::interrupt::deliver();
     result.unwrap_or_else(|error| {
         eprintln!("error: {error:#}");
@@ -110,22 +110,21 @@ fn try_answer(question: &Question, probe_arguments: &str) -> Result<u8> {
         return Err(restart_in_scope()).context("starting systemd-run for --scope");
     }
     crate::interrupt::watch()?;
-    let probe_command: Option<String> =
-        program().map(|program| format!("{} {probe_arguments}", shell_words::quote(&program)));
+    let probe_command = program().map(|program| format!("{} {probe_arguments}", shell_words::quote(&program)));
     match question {
         Question::Probe { reclaim, strict, .. } => {
-            let mut observation: Observation = crate::observe(place.cgroup.as_deref(), *reclaim)?;
+            let mut observation = crate::observe(place.cgroup.as_deref(), *reclaim)?;
             observation.environment.probe_command = probe_command;
-            let report: Report = peakrig_report::judge(observation);
+            let report = peakrig_report::judge(observation);
             print(place, &report, text::report)?;
             Ok(report.exit_code(*strict))
         }
         Question::Doctor { pid, .. } => {
-            let environment: Environment = match pid {
+            let environment = match pid {
                 Some(pid) => survey::other(*pid)?,
                 None => survey::own(place.cgroup.as_deref())?.0,
             };
-            let diagnosis: Diagnosis = doctor::diagnose(Environment { probe_command, ..environment });
+            let diagnosis = doctor::diagnose(Environment { probe_command, ..environment });
             print(place, &diagnosis, text::diagnosis)?;
             Ok(diagnosis.exit_code())
         }
@@ -143,13 +142,13 @@ fn program() -> Option<String> {
 
 fn print<T: Serialize>(place: &Place, value: &T, for_people: fn(&T) -> String) -> Result<()> {
     crate::interrupt::check()?;
-    let text: String = if place.json { serde_json::to_string(value)? } else { for_people(value) };
+    let text = if place.json { serde_json::to_string(value)? } else { for_people(value) };
     Ok(std::io::stdout().write_all((text + "\n").as_bytes())?)
 }
 
 /// Returns only if `systemd-run` could not be started.
 fn restart_in_scope() -> std::io::Error {
-    let program: PathBuf = match std::env::current_exe() {
+    let program = match std::env::current_exe() {
         Ok(program) => program,
         Err(error) => return error,
     };

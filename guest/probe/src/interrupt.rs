@@ -38,7 +38,7 @@ pub fn deliver() {
 
 /// Waits for a condition, and says whether it came within the limit.
 pub fn wait_for(limit: Duration, mut condition: impl FnMut() -> Result<bool>) -> Result<bool> {
-    let start: Instant = Instant::now();
+    let start = Instant::now();
     while !condition()? {
         if start.elapsed() > limit {
             return Ok(false);

@@ -28,7 +28,7 @@ pub struct Kernel {
 
 impl Kernel {
     pub fn new(workspace: &Path, scale: Scale, reclaim: Reclaim) -> Result<Kernel> {
-        let mut kernel: Kernel = Kernel {
+        let mut kernel = Kernel {
             parent: workspace.join("parent"),
             scale,
             reclaim,
@@ -70,7 +70,7 @@ impl System for Kernel {
     type Handle = fs::File;
 
     fn create(&mut self, group: Group) -> Result<()> {
-        let dir: PathBuf = self.path(group);
+        let dir = self.path(group);
         fs::create_dir(&dir).with_context(|| format!("making {}", dir.display()))?;
         self.counters.insert(group, Pair::from_fn(|file| fs::File::open(dir.join(file.usage_file())).ok()));
         Ok(())
@@ -150,7 +150,7 @@ impl SwapState {
             })
         };
         let usage = |device: &SwapDevice| -> Option<DeviceUse> {
-            let before: u64 = earlier.devices.iter().find(|old| old.name == device.name)?.used_bytes;
+            let before = earlier.devices.iter().find(|old| old.name == device.name)?.used_bytes;
             Some(DeviceUse {
                 name: device.name.clone(),
                 kind: device.kind.clone(),

@@ -21,22 +21,21 @@ use peakrig_report::observation::Change;
 use peakrig_report::protocol::{File, Reclaim};
 
 use kernel::Kernel;
-use workspace::Workspace;
 
 /// Surveys the host, and measures whatever can be measured on it.
 fn observe(given: Option<&Path>, reclaim: Reclaim) -> Result<Observation> {
-    let (environment, workspace): (Environment, Option<Workspace>) = survey::own(given)?;
-    let mut observation: Observation =
+    let (environment, workspace) = survey::own(given)?;
+    let mut observation =
         Observation { environment: Environment { reclaim: Some(reclaim), ..environment }, ..Observation::default() };
     let (Some(workspace), Some(scale)) = (workspace, observation.environment.scale()) else {
         return Ok(observation);
     };
     cgroup::write(workspace.dir(), "memory.max", &scale.memory_bound().to_string())?;
     let oom_kills = || -> Option<u64> { cgroup::keyed(&workspace.dir().join("memory.events"), "oom_kill") };
-    let before: Option<u64> = oom_kills();
+    let before = oom_kills();
     for file in File::BOTH {
         if observation.environment.can_measure(file) {
-            let mut kernel: Kernel = Kernel::new(workspace.dir(), scale, reclaim)?;
+            let mut kernel = Kernel::new(workspace.dir(), scale, reclaim)?;
             runner::run(&mut kernel, file, &mut observation);
             interrupt::check()?;
             if file == File::Swap {

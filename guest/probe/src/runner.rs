@@ -36,9 +36,9 @@ pub fn run<S: System>(system: &mut S, file: File, observation: &mut Observation)
     let Some(scale) = observation.environment.scale() else { return };
     for check in CheckId::in_running_order().into_iter().filter(|check| applies(*check, file, &observation.environment))
     {
-        let mut run: Run<'_, S> =
+        let mut run =
             Run { system, scale, check, file, places: BTreeMap::new(), handles: BTreeMap::new(), spiking: file };
-        let result: Result<bool> = run.all(&mut observation.steps);
+        let result = run.all(&mut observation.steps);
         std::mem::take(&mut run.handles).into_values().for_each(|handle| run.system.close(handle));
         match result {
             Ok(true) => {}
@@ -75,8 +75,8 @@ impl<S: System> Run<'_, S> {
     fn all(&mut self, steps: &mut Vec<Step>) -> Result<bool> {
         for op in self.check.protocol() {
             crate::interrupt::check()?;
-            let mut step: Step = self.announce(op);
-            let go_on: bool = self.perform(op, &mut step).with_context(|| step.describe())?;
+            let mut step = self.announce(op);
+            let go_on = self.perform(op, &mut step).with_context(|| step.describe())?;
             (step.usage, step.parent_usage) = (self.system.usage(Group::Work), self.system.usage(Group::Parent));
             steps.push(step);
             if !go_on {
@@ -96,7 +96,7 @@ impl<S: System> Run<'_, S> {
         }
         let on =
             |action: Action, fd: Fd| -> (Action, Option<Fd>, (Group, File)) { (action, Some(fd), self.places[&fd]) };
-        let (action, descriptor, (cgroup, file)): (Action, Option<Fd>, (Group, File)) = match op {
+        let (action, descriptor, (cgroup, file)) = match op {
             Op::Create(group) => (Action::Mkdir, None, (group, self.file)),
             Op::Remove(group) => (Action::Rmdir, None, (group, self.file)),
             Op::Hold => (Action::Hold, None, (Group::Work, self.file)),
@@ -141,23 +141,23 @@ impl<S: System> Run<'_, S> {
 
     /// A step on a descriptor that did not open is left without a result.
     fn use_descriptor(&mut self, op: Op, step: &mut Step) -> io::Result<()> {
-        let source: Option<Fd> = if let Op::Dup { from, .. } = op { Some(from) } else { step.descriptor };
+        let source = if let Op::Dup { from, .. } = op { Some(from) } else { step.descriptor };
         match (op, source.and_then(|fd| self.handles.get(&fd))) {
             (Op::Open(fd, group, _, access), _) => {
                 drop(self.handles.insert(fd, self.system.open(group, step.file, access)?))
             }
             (Op::Dup { to, .. }, Some(handle)) => {
-                let copy: S::Handle = self.system.dup(handle)?;
+                let copy = self.system.dup(handle)?;
                 self.handles.insert(to, copy);
             }
             (Op::Close(fd), _) => self.handles.remove(&fd).into_iter().for_each(|handle| self.system.close(handle)),
             (Op::Read(..), Some(handle)) => step.bytes = Some(self.system.read(handle)?),
             (Op::Write(_, payload, _), Some(handle)) => {
-                let text: &String = step.bytes.insert(payload.text(self.scale.page_size));
+                let text = step.bytes.insert(payload.text(self.scale.page_size));
                 step.written = Some(self.system.write(handle, text.as_bytes())? as u64);
             }
             (Op::ResetInFork(_), Some(handle)) => {
-                let text: &String = step.bytes.insert("reset".to_owned());
+                let text = step.bytes.insert("reset".to_owned());
                 step.written = Some(self.system.write_in_fork(handle, text.as_bytes())? as u64);
             }
             _ => {}

@@ -4,24 +4,23 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow};
-use peakrig_report::environment::Refusal;
 use peakrig_report::report::Schema;
 use peakrig_report::surface::Surface;
 
 use crate::cgroup;
-use crate::survey::{self, Location};
+use crate::survey::{self};
 use crate::workspace::Workspace;
 
 pub fn observe(given: Option<&Path>) -> Result<Surface> {
-    let location: Location = survey::locate("self", given)?.context("cgroup2 is not mounted")?;
-    let (workspace, room): (Workspace, Result<(), Refusal>) = Workspace::claim(&location.dir)?;
-    let controllers: PathBuf = location.dir.join("cgroup.controllers");
+    let location = survey::locate("self", given)?.context("cgroup2 is not mounted")?;
+    let (workspace, room) = Workspace::claim(&location.dir)?;
+    let controllers = location.dir.join("cgroup.controllers");
     room.and_then(|()| cgroup::words(&controllers).iter().try_for_each(|controller| workspace.enable(controller)))
         .map_err(|refusal| {
             anyhow!("cannot prepare a child cgroup ({}); `peakrig-probe doctor` says why", refusal.errno)
         })?;
 
-    let child: &Path = workspace.dir();
+    let child = workspace.dir();
     let sorted = |items: Vec<String>| -> Vec<String> { BTreeSet::from_iter(items).into_iter().collect() };
     let keys = |path: PathBuf| -> Option<Vec<String>> {
         Some(sorted(cgroup::text(path)?.lines().filter_map(|line| line.split(' ').next()).map(str::to_owned).collect()))
@@ -30,7 +29,7 @@ pub fn observe(given: Option<&Path>) -> Result<Surface> {
         .iter()
         .filter_map(|name| Some(format!("{} {}", without_page_size(name), cgroup::mode(&child.join(name))?)))
         .collect();
-    let mut sections: BTreeMap<String, Option<Vec<String>>> = BTreeMap::from([
+    let mut sections = BTreeMap::from([
         ("controller".to_owned(), Some(sorted(cgroup::words(&controllers)))),
         ("delegatable".to_owned(), keys("/sys/kernel/cgroup/delegate".into())),
         ("feature".to_owned(), keys("/sys/kernel/cgroup/features".into())),

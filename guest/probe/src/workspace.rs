@@ -41,17 +41,16 @@ impl Workspace {
     /// Makes room in `given` and waits until no other probe works there.
     pub fn claim(given: &Path) -> Result<(Workspace, Result<(), Refusal>)> {
         nix::sys::prctl::set_name(PROCESS_NAME)?;
-        let name: String =
-            format!("{PREFIX}{}-{}", std::process::id(), SystemTime::UNIX_EPOCH.elapsed()?.subsec_nanos());
-        let turn: File = File::open(given).with_context(|| format!("opening {}", given.display()))?;
-        let mut workspace: Workspace =
+        let name = format!("{PREFIX}{}-{}", std::process::id(), SystemTime::UNIX_EPOCH.elapsed()?.subsec_nanos());
+        let turn = File::open(given).with_context(|| format!("opening {}", given.display()))?;
+        let mut workspace =
             Workspace { given: given.to_owned(), dir: given.join(name), alive: None, turn, moved: false };
         if workspace.turn.try_lock().is_ok() {
             workspace.sweep();
         }
-        let room: Result<(), Refusal> = workspace.step_aside();
+        let room = workspace.step_aside();
         if room.is_ok() {
-            let has_turn: bool = interrupt::wait_for(Duration::from_secs(300), || {
+            let has_turn = interrupt::wait_for(Duration::from_secs(300), || {
                 interrupt::check().map(|()| workspace.turn.try_lock().is_ok())
             })?;
             ensure!(has_turn, "another process has held the lock on {} for five minutes", given.display());
@@ -72,9 +71,9 @@ impl Workspace {
     }
 
     fn step_aside(&mut self) -> Result<(), Refusal> {
-        let leaf: PathBuf = self.dir.join("probe");
+        let leaf = self.dir.join("probe");
         attempt(Attempt::Mkdir, self.make_dir().and_then(|()| fs::create_dir(&leaf)))?;
-        let is_real_root: bool = !self.given.join("cgroup.type").exists();
+        let is_real_root = !self.given.join("cgroup.type").exists();
         if !is_real_root && cgroup::words(&self.given.join("cgroup.procs")).contains(&std::process::id().to_string()) {
             attempt(Attempt::Move, cgroup::try_write(&leaf, "cgroup.procs", "0"))?;
             self.moved = true;
@@ -99,7 +98,7 @@ impl Workspace {
             attempt(Attempt::EnableMemory, cgroup::try_write(dir, "cgroup.subtree_control", &format!("+{controller}")))
         };
         if !cgroup::words(&self.given.join("cgroup.subtree_control")).iter().any(|name| name == controller) {
-            let note: PathBuf = self.dir.join(format!("{NOTE}{controller}"));
+            let note = self.dir.join(format!("{NOTE}{controller}"));
             attempt(Attempt::Mkdir, fs::create_dir(&note))?;
             enable_in(&self.given).inspect_err(|_| drop(fs::remove_dir(&note)))?;
         }
@@ -108,9 +107,8 @@ impl Workspace {
 
     /// Makes every cgroup that the checks will need, and removes them again.
     pub fn rehearse(&self) -> Result<(), Refusal> {
-        let parent: PathBuf = self.dir.join("parent");
-        let made: io::Result<()> =
-            fs::create_dir_all(parent.join("work")).and_then(|()| fs::create_dir(parent.join("spare")));
+        let parent = self.dir.join("parent");
+        let made = fs::create_dir_all(parent.join("work")).and_then(|()| fs::create_dir(parent.join("spare")));
         let _ = cgroup::remove(&parent);
         attempt(Attempt::Mkdir, made)
     }
@@ -118,7 +116,7 @@ impl Workspace {
     /// Clears what killed probes left. One that belongs to another user is out of reach, and stays.
     fn sweep(&self) {
         for dir in cgroup::children(&self.given) {
-            let name: String = cgroup::name(&dir);
+            let name = cgroup::name(&dir);
             let numbers: Vec<&str> =
                 name.strip_prefix(PREFIX).map(|rest| rest.split('-').collect()).unwrap_or_default();
             if numbers.len() == 2
@@ -164,7 +162,7 @@ fn take_back_controllers(given: &Path, dir: &Path) -> Result<()> {
 }
 
 fn another_probe_is_in(dir: &Path) -> bool {
-    let is_probe = |pid: &String| -> bool {
+    let is_probe = |pid: &String| {
         cgroup::text(format!("/proc/{pid}/comm")).is_some_and(|name| name.as_bytes() == PROCESS_NAME.to_bytes())
     };
     cgroup::words(&dir.join("cgroup.procs")).iter().any(is_probe)
@@ -175,7 +173,7 @@ pub fn in_a_fork(action: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
     // SAFETY: the probe has one thread, so the child may do whatever the parent may.
     match unsafe { fork() }? {
         ForkResult::Child => {
-            let status: i32 = action().map_or_else(|error| error.raw_os_error().unwrap_or(Errno::EIO as i32), |()| 0);
+            let status = action().map_or_else(|error| error.raw_os_error().unwrap_or(Errno::EIO as i32), |()| 0);
             // SAFETY: `_exit` has no preconditions. It skips the drops, which belong to the parent.
             unsafe { nix::libc::_exit(status) }
         }

@@ -33,7 +33,7 @@ impl CheckId {
 
     /// In the order of a run: the checks that remove the workload's cgroup come last.
     pub fn in_running_order() -> [CheckId; 12] {
-        let mut order: [CheckId; 12] = CheckId::ALL;
+        let mut order = CheckId::ALL;
         order.sort_by_key(|id| matches!(id, CheckId::Recreation | CheckId::Ancestors));
         order
     }
@@ -74,7 +74,7 @@ impl CheckId {
             CheckId::Ancestors => ancestors,
             CheckId::Lifecycle => lifecycle,
         };
-        let mut protocol: Protocol = Protocol::default();
+        let mut protocol = Protocol::default();
         write(&mut protocol);
         protocol.ops
     }

@@ -76,8 +76,8 @@ impl Scale {
 
 /// A hash of every protocol, expectation, size and tolerance.
 pub fn hash() -> String {
-    let pages: Scale = Scale { page_size: 1 };
-    let sizes: [[u64; 5]; 2] = File::BOTH.map(|file| {
+    let pages = Scale { page_size: 1 };
+    let sizes = File::BOTH.map(|file| {
         [
             pages.tolerance(file),
             pages.gap(file),
@@ -86,7 +86,7 @@ pub fn hash() -> String {
             pages.spike(file, Height::High),
         ]
     });
-    let mut hasher: Sha256 = Sha256::new_with_prefix(format!("{sizes:?}"));
+    let mut hasher = Sha256::new_with_prefix(format!("{sizes:?}"));
     for id in CheckId::ALL {
         hasher.update(format!("{id} {} {:?} {:?}", id.is_core(), id.builds_on(), id.protocol()));
     }

@@ -145,16 +145,15 @@ impl Environment {
 
     /// Whether the file's mode lets its owner write.
     pub fn is_writable(&self, file: File) -> bool {
-        let bits: Option<u32> = self.mode(&file.to_string()).and_then(|mode| u32::from_str_radix(mode, 8).ok());
+        let bits = self.mode(&file.to_string()).and_then(|mode| u32::from_str_radix(mode, 8).ok());
         bits.is_some_and(|bits| bits & 0o200 != 0)
     }
 
     /// The visible cgroups that leave the workload too little swap.
     pub fn swap_caps(&self) -> Vec<&Link> {
-        let needed: u64 = self.scale().map_or(1, Scale::swap_needed);
-        let capped = |link: &&Link| -> bool {
-            link.swap_max.is_some_and(|max| max.saturating_sub(link.swap_current.unwrap_or(0)) < needed)
-        };
+        let needed = self.scale().map_or(1, Scale::swap_needed);
+        let capped =
+            |link: &&Link| link.swap_max.is_some_and(|max| max.saturating_sub(link.swap_current.unwrap_or(0)) < needed);
         self.cgroup.iter().flat_map(|cgroup| &cgroup.chain).filter(capped).collect()
     }
 

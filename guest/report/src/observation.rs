@@ -60,11 +60,11 @@ pub enum Backend {
 impl SwapEvidence {
     /// The back end that took most of the pages.
     pub fn backend(&self) -> Option<Backend> {
-        let rise = |counter: Option<Change>| -> u64 { counter.map_or(0, Change::rise) };
+        let rise = |counter: Option<Change>| counter.map_or(0, Change::rise);
         if rise(self.pages_compressed) > rise(self.pages_written) {
             return Some(Backend::Zswap);
         }
-        let device: &DeviceUse = self
+        let device = self
             .devices
             .iter()
             .filter(|device| device.used_bytes.rise() > 0)
@@ -140,15 +140,15 @@ impl Step {
 
     /// The step in a few words, such as `write "reset" to A`.
     pub fn describe(&self) -> String {
-        let fd: String = self.descriptor.map(|fd| fd.to_string()).unwrap_or_default();
-        let fd: String = match (self.cgroup, self.file == self.under_test) {
+        let fd = self.descriptor.map(|fd| fd.to_string()).unwrap_or_default();
+        let fd = match (self.cgroup, self.file == self.under_test) {
             (Group::Work, true) => fd,
             (Group::Work, false) => format!("{fd} (other file)"),
             (group, _) => format!("{fd} ({group})"),
         };
         match (self.action, self.bytes.as_deref()) {
             (Action::Write, Some(text)) if text.len() > 16 => {
-                let size: &str = if text.len().is_power_of_two() { "a page" } else { "a page + 1" };
+                let size = if text.len().is_power_of_two() { "a page" } else { "a page + 1" };
                 format!("write {size} to {fd}")
             }
             (Action::Write, Some(text)) => format!("write {text:?} to {fd}"),

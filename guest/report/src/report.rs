@@ -72,16 +72,16 @@ impl LiveMeasurements {
     pub(crate) fn from_steps(steps: &[Step]) -> Self {
         let read = |check: CheckId, fd: Fd, nth: usize| -> Pair<Option<String>> {
             Pair::from_fn(|file: File| {
-                let wanted = |step: &&Step| -> bool {
+                let wanted = |step: &&Step| {
                     (step.check, step.file, step.action, step.descriptor) == (check, file, Action::Read, Some(fd))
                 };
                 steps.iter().filter(wanted).nth(nth)?.bytes.clone()
             })
         };
-        let before: Pair<Option<String>> = read(CheckId::ResetLiteral, Fd::A, 0);
-        let after: Pair<Option<String>> = read(CheckId::ResetLiteral, Fd::A, 1);
-        let other: Pair<Option<String>> = read(CheckId::ResetLiteral, Fd::B, 0);
-        let recreated: Pair<Option<String>> = read(CheckId::Recreation, Fd::A, 0);
+        let before = read(CheckId::ResetLiteral, Fd::A, 0);
+        let after = read(CheckId::ResetLiteral, Fd::A, 1);
+        let other = read(CheckId::ResetLiteral, Fd::B, 0);
+        let recreated = read(CheckId::Recreation, Fd::A, 0);
         LiveMeasurements {
             memory_peak_before_write: before.memory,
             memory_peak_after_write_same_fd: after.memory,
@@ -97,8 +97,7 @@ impl LiveMeasurements {
 impl Report {
     /// The report of a cell whose kernel cannot host its set-up, so that nothing was run.
     pub fn kernel_lacks(feature: &str, environment: Environment) -> Report {
-        let reason: Reason =
-            Reason::new(Cause::KernelLacksFeature, feature, "Use a kernel that has it, or another set-up.");
+        let reason = Reason::new(Cause::KernelLacksFeature, feature, "Use a kernel that has it, or another set-up.");
         Report {
             verdict: Verdict::Unsupported,
             reasons: vec![reason],
@@ -117,7 +116,7 @@ impl Report {
 
     /// The verdict with its reasons and deviations, on one line.
     pub fn headline(&self) -> String {
-        let mut line: String = self.verdict.to_string();
+        let mut line = self.verdict.to_string();
         if !self.reasons.is_empty() {
             line += &format!(": {}", crate::text::list(self.reasons.iter().map(|reason| reason.code)));
         }

@@ -1,19 +1,18 @@
 //! A report as behaviour without numbers: the text that snapshots hold.
 
-use crate::environment::Environment;
 use crate::observation::Step;
 use crate::protocol::{CheckId, File, Pair};
 use crate::report::{Check, Report};
 use crate::text::{list, outcome, row};
 
 pub fn render(report: &Report) -> String {
-    let mut lines: Vec<String> = vec![
+    let mut lines = vec![
         format!("verdict: {}", report.verdict),
         format!("reasons: [{}]", list(report.reasons.iter().map(|reason| reason.code))),
         format!("deviations: [{}]", list(&report.deviations)),
         format!("swap back end: {}", report.swap_backend.map_or("-".to_owned(), |backend| backend.to_string())),
     ];
-    let environment: &Environment = &report.observation.environment;
+    let environment = &report.observation.environment;
     if environment.cgroup.as_ref().is_some_and(|cgroup| cgroup.files.is_some()) {
         lines.push(String::new());
         lines.push(row("", Pair::from_fn(|file| file.to_string())));
@@ -31,7 +30,7 @@ pub fn render(report: &Report) -> String {
 
 /// One check's outcome on both files, or `None` if the report has no such check.
 pub fn render_check(report: &Report, id: CheckId) -> Option<String> {
-    let check: &Check = report.checks.iter().find(|check| check.id == id)?;
+    let check = report.checks.iter().find(|check| check.id == id)?;
     Some(row(&id.to_string(), Pair::from_fn(|file| outcome(check.outcome[file]))))
 }
 
@@ -39,7 +38,7 @@ pub fn render_check(report: &Report, id: CheckId) -> Option<String> {
 /// out: nothing keeps their levels apart, so their names could change from run to run.
 fn results(report: &Report, check: &Check) -> Vec<String> {
     let steps: Pair<Vec<&Step>> = Pair::from_fn(|file| {
-        let shown: bool = check.outcome[file].is_some() || !report.observation.environment.is_writable(file);
+        let shown = check.outcome[file].is_some() || !report.observation.environment.is_writable(file);
         report
             .observation
             .steps
@@ -47,13 +46,11 @@ fn results(report: &Report, check: &Check) -> Vec<String> {
             .filter(|step| shown && (step.check, step.under_test) == (check.id, file))
             .collect()
     });
-    let worth_a_row =
-        |step: &&Step| -> bool { step.expected.is_some() || step.written.is_some() || step.errno.is_some() };
+    let worth_a_row = |step: &&Step| step.expected.is_some() || step.written.is_some() || step.errno.is_some();
     (0..steps.memory.len().max(steps.swap.len()))
         .filter_map(|index| {
-            let step: &Step =
-                File::BOTH.iter().filter_map(|file| steps[*file].get(index).copied()).find(worth_a_row)?;
-            let results: Pair<String> = Pair::from_fn(|file| {
+            let step = File::BOTH.iter().filter_map(|file| steps[*file].get(index).copied()).find(worth_a_row)?;
+            let results = Pair::from_fn(|file| {
                 steps[file].get(index).and_then(|step| step.result()).unwrap_or_else(|| "-".to_owned())
             });
             Some(row(&format!("  {}", step.describe()), results))

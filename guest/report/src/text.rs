@@ -6,7 +6,7 @@ use crate::doctor::Diagnosis;
 use crate::environment::{Cgroup, Environment};
 use crate::protocol::Pair;
 use crate::reason::{Cause, Code, Reason};
-use crate::report::{LiveMeasurements, Outcome, Report};
+use crate::report::{Outcome, Report};
 
 pub fn list(items: impl IntoIterator<Item = impl Display>) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<String>>().join(", ")
@@ -21,16 +21,15 @@ pub(crate) fn row(label: &str, cells: Pair<String>) -> String {
 }
 
 pub fn report(report: &Report) -> String {
-    let environment: &Environment = &report.observation.environment;
-    let mut lines: Vec<String> =
-        vec![host(environment), String::new(), row("check", Pair::from_fn(|file| file.to_string()))];
+    let environment = &report.observation.environment;
+    let mut lines = vec![host(environment), String::new(), row("check", Pair::from_fn(|file| file.to_string()))];
     for check in &report.checks {
-        let label: String = format!("{}{}", check.id, if check.core { " (core)" } else { "" });
+        let label = format!("{}{}", check.id, if check.core { " (core)" } else { "" });
         lines.push(row(&label, Pair::from_fn(|file| outcome(check.outcome[file]))));
     }
     if !report.observation.steps.is_empty() {
-        let live: LiveMeasurements = report.live_measurements.clone();
-        let readings: [(&str, Pair<Option<String>>); 4] = [
+        let live = report.live_measurements.clone();
+        let readings = [
             (
                 "before writing \"reset\"",
                 Pair { memory: live.memory_peak_before_write, swap: live.memory_swap_peak_before_write },
@@ -65,7 +64,7 @@ pub fn report(report: &Report) -> String {
 }
 
 pub fn diagnosis(diagnosis: &Diagnosis) -> String {
-    let mut lines: Vec<String> = vec![host(&diagnosis.environment)];
+    let mut lines = vec![host(&diagnosis.environment)];
     if let Some(cgroup) = &diagnosis.environment.cgroup {
         lines.push(String::new());
         lines.extend(chain(cgroup, &diagnosis.reasons));
@@ -79,7 +78,7 @@ pub fn diagnosis(diagnosis: &Diagnosis) -> String {
 }
 
 fn host(environment: &Environment) -> String {
-    let facts: [Option<String>; 5] = [
+    let facts = [
         environment.kernel.as_ref().map(|release| format!("Linux {release}")),
         environment.uid.map(|uid| format!("uid {uid}")),
         environment.swap_total_bytes.map(|total| format!("{} MiB of swap", total >> 20)),
@@ -90,9 +89,9 @@ fn host(environment: &Environment) -> String {
 }
 
 fn chain(cgroup: &Cgroup, reasons: &[Reason]) -> Vec<String> {
-    let mut lines: Vec<String> = Vec::new();
+    let mut lines = Vec::new();
     if cgroup.is_namespaced() {
-        let breaks: bool =
+        let breaks =
             reasons.iter().any(|reason| reason.code == Code::Cause(Cause::ControllerWithheld) && reason.link.is_none());
         lines.push(format!(
             "(ancestors outside the cgroup namespace, which cannot be seen){}",
@@ -100,14 +99,14 @@ fn chain(cgroup: &Cgroup, reasons: &[Reason]) -> Vec<String> {
         ));
     }
     for link in &cgroup.chain {
-        let broken: String =
+        let broken =
             list(reasons.iter().filter(|reason| reason.link.as_ref() == Some(&link.path)).map(|reason| reason.code));
         lines.push(if broken.is_empty() {
             link.path.clone()
         } else {
             format!("{}  <-- breaks here: {broken}", link.path)
         });
-        let unit: String = link.unit.as_ref().map(|unit| format!("  unit {unit}")).unwrap_or_default();
+        let unit = link.unit.as_ref().map(|unit| format!("  unit {unit}")).unwrap_or_default();
         lines.push(format!(
             "    controllers [{}]  subtree_control [{}]  owner {}{unit}",
             link.controllers.join(" "),
@@ -119,8 +118,7 @@ fn chain(cgroup: &Cgroup, reasons: &[Reason]) -> Vec<String> {
 }
 
 fn reason(reason: &Reason) -> String {
-    let mut lines: Vec<String> =
-        vec![format!("\n{}: {}", reason.code, reason.detail), format!("  Fix: {}", reason.fix)];
+    let mut lines = vec![format!("\n{}: {}", reason.code, reason.detail), format!("  Fix: {}", reason.fix)];
     lines.extend(reason.who.iter().map(|who| format!("  Who: {who}")));
     lines.extend(reason.commands.iter().map(|command| format!("      {command}")));
     lines

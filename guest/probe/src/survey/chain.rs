@@ -29,7 +29,7 @@ impl Found {
 
 /// A process's cgroup mounts, topmost first, without those that another covers exactly.
 pub fn mounts(process: &str) -> Vec<Found> {
-    let table: String = cgroup::text(format!("/proc/{process}/mountinfo")).unwrap_or_default();
+    let table = cgroup::text(format!("/proc/{process}/mountinfo")).unwrap_or_default();
     let mut found: Vec<Found> = Vec::new();
     for next in table.lines().rev().filter_map(parse_mount) {
         if found.iter().all(|above| above.mount.path != next.mount.path) {
@@ -41,15 +41,15 @@ pub fn mounts(process: &str) -> Vec<Found> {
 
 /// One line of `mountinfo`, as proc_pid_mountinfo(5) gives it.
 fn parse_mount(line: &str) -> Option<Found> {
-    let (before, after): (&str, &str) = line.split_once(" - ")?;
-    let (before, after): (Vec<&str>, Vec<&str>) = (before.split(' ').collect(), after.split(' ').collect());
+    let (before, after) = line.split_once(" - ")?;
+    let (before, after): (Vec<_>, Vec<_>) = (before.split(' ').collect(), after.split(' ').collect());
     let (&[_, _, _, root, path, options, ..], &[filesystem @ ("cgroup" | "cgroup2"), _, super_options]) =
         (&before[..], &after[..])
     else {
         return None;
     };
     let split = |list: &str| -> Vec<String> { list.split(',').map(str::to_owned).collect() };
-    let mount: Mount = Mount {
+    let mount = Mount {
         path: unescape(path),
         filesystem: filesystem.to_owned(),
         options: split(options),
@@ -71,27 +71,25 @@ pub struct Location {
 
 /// Finds `given`, or else the cgroup of `process`, among this process's mounts.
 pub fn locate(process: &str, given: Option<&Path>) -> Result<Option<Location>> {
-    let is_cgroup = |dir: &Path| -> bool {
-        dir.is_dir() && statfs(dir).is_ok_and(|found| found.filesystem_type() == CGROUP2_SUPER_MAGIC)
-    };
+    let is_cgroup =
+        |dir: &Path| dir.is_dir() && statfs(dir).is_ok_and(|found| found.filesystem_type() == CGROUP2_SUPER_MAGIC);
     let at = |found: &Found, dir: PathBuf| -> Location {
         Location { dir, mount: PathBuf::from(&found.mount.path), read_only: found.is_read_only() }
     };
     let mounts: Vec<Found> = mounts("self").into_iter().filter(Found::is_cgroup2).collect();
     if let Some(given) = given {
-        let dir: PathBuf =
-            given.canonicalize().map_err(|error| BadInput(format!("--cgroup {}: {error}", given.display())))?;
-        let found: Option<&Found> = mounts
+        let dir = given.canonicalize().map_err(|error| BadInput(format!("--cgroup {}: {error}", given.display())))?;
+        let found = mounts
             .iter()
             .filter(|found| dir.starts_with(&found.mount.path) && is_cgroup(&dir))
             .max_by_key(|found| found.mount.path.len());
-        let found: &Found = found
+        let found = found
             .ok_or_else(|| BadInput(format!("--cgroup {} is not a folder of a cgroup2 mount", given.display())))?;
         return Ok(Some(at(found, dir)));
     }
-    let memberships: String = cgroup::text(format!("/proc/{process}/cgroup")).unwrap_or_default();
+    let memberships = cgroup::text(format!("/proc/{process}/cgroup")).unwrap_or_default();
     // A path that starts with `/..` lies outside this cgroup namespace.
-    let own: Option<&Path> = memberships
+    let own = memberships
         .lines()
         .find_map(|line| line.strip_prefix("0::"))
         .map(Path::new)
@@ -119,11 +117,10 @@ impl Location {
 
 fn link(dir: &Path, under_systemd: bool) -> Link {
     let kind_of = |dir: &Path| -> Option<String> { cgroup::text(dir.join("cgroup.type")) };
-    let kind: Option<String> = kind_of(dir);
-    let children: Vec<PathBuf> =
-        if kind.as_deref() == Some("domain threaded") { cgroup::children(dir) } else { Vec::new() };
-    let name: String = cgroup::name(dir);
-    let metadata: Option<std::fs::Metadata> = dir.metadata().ok();
+    let kind = kind_of(dir);
+    let children = if kind.as_deref() == Some("domain threaded") { cgroup::children(dir) } else { Vec::new() };
+    let name = cgroup::name(dir);
+    let metadata = dir.metadata().ok();
     Link {
         path: dir.display().to_string(),
         inode: metadata.as_ref().map_or(0, MetadataExt::ino),
@@ -147,7 +144,6 @@ fn link(dir: &Path, under_systemd: bool) -> Link {
 }
 
 pub fn file_modes(dir: &Path) -> BTreeMap<String, String> {
-    let names: [&str; 5] =
-        ["memory.current", "memory.peak", "memory.reclaim", "memory.swap.current", "memory.swap.peak"];
+    let names = ["memory.current", "memory.peak", "memory.reclaim", "memory.swap.current", "memory.swap.peak"];
     names.into_iter().filter_map(|name| Some((name.to_owned(), cgroup::mode(&dir.join(name))?))).collect()
 }

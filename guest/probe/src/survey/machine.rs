@@ -16,7 +16,7 @@ const OPTIONS: [&str; 8] =
     ["MEMCG", "MEMCG_V1", "MEMCG_SWAP", "SWAP", "ZSWAP", "ZRAM", "TRANSPARENT_HUGEPAGE", "LRU_GEN_ENABLED"];
 
 pub fn survey(process: &str) -> Environment {
-    let meminfo: String = text("/proc/meminfo").unwrap_or_default();
+    let meminfo = text("/proc/meminfo").unwrap_or_default();
     let setting = |variable: SysconfVar| -> Option<u64> { sysconf(variable).ok()??.try_into().ok() };
     Environment {
         kernel: release(),
@@ -54,7 +54,7 @@ fn config() -> Option<BTreeMap<String, String>> {
     let built_in = || -> Option<String> {
         std::io::read_to_string(flate2::read::GzDecoder::new(File::open("/proc/config.gz").ok()?)).ok()
     };
-    let config: String = std::fs::read_to_string(format!("/boot/config-{}", release()?)).ok().or_else(built_in)?;
+    let config = std::fs::read_to_string(format!("/boot/config-{}", release()?)).ok().or_else(built_in)?;
     let mut values: BTreeMap<String, String> = OPTIONS.map(|name| (format!("CONFIG_{name}"), "n".to_owned())).into();
     for (name, value) in config.lines().filter_map(|line| line.split_once('=')) {
         if let Some(slot) = values.get_mut(name) {
@@ -69,7 +69,7 @@ fn systemd() -> Option<String> {
     if !Path::new("/run/systemd/system").is_dir() {
         return None;
     }
-    let output: Vec<u8> = Command::new("systemctl").arg("--version").output().ok()?.stdout;
+    let output = Command::new("systemctl").arg("--version").output().ok()?.stdout;
     Some(String::from_utf8_lossy(&output).split_whitespace().nth(1)?.to_owned())
 }
 

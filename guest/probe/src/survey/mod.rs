@@ -3,7 +3,6 @@
 mod chain;
 mod machine;
 
-use std::collections::BTreeMap;
 use std::fmt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
@@ -11,11 +10,11 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use nix::errno::Errno;
 use nix::unistd::{AccessFlags, eaccess, geteuid, getppid};
-use peakrig_report::environment::{Cgroup, Environment, Link, Refusal};
+use peakrig_report::environment::{Cgroup, Environment};
 
 use crate::cgroup;
 use crate::workspace::Workspace;
-pub use chain::{Location, locate};
+pub use chain::locate;
 pub use machine::{release, swap_devices};
 
 /// A mistake in the arguments.
@@ -32,24 +31,22 @@ impl std::error::Error for BadInput {}
 
 /// Surveys by trying: the workspace comes back if it can hold the checks.
 pub fn own(given: Option<&Path>) -> Result<(Environment, Option<Workspace>)> {
-    let environment: Environment =
+    let environment =
         Environment { uid: Some(geteuid().as_raw()), pid: Some(getppid().as_raw()), ..machine::survey("self") };
     let Some(location) = locate("self", given)? else {
         return Ok((environment, None));
     };
-    let (workspace, room): (Workspace, Result<(), Refusal>) = Workspace::claim(&location.dir)?;
-    let mut chain: Vec<Link> = location.chain(environment.systemd.is_some());
+    let (workspace, room) = Workspace::claim(&location.dir)?;
+    let mut chain = location.chain(environment.systemd.is_some());
     for link in &mut chain {
         link.descendants = link.descendants.map(|count| count.saturating_sub(workspace.size()));
     }
-    let writable: bool =
+    let writable =
         delegated_paths(&location.dir).iter().all(|path| eaccess(path, AccessFlags::W_OK) != Err(Errno::EACCES));
-    let other_processes: usize = others_in(&location.dir, std::process::id());
-    let refusal: Option<Refusal> =
-        room.and_then(|()| workspace.enable("memory")).and_then(|()| workspace.rehearse()).err();
-    let workspace: Option<Workspace> = refusal.is_none().then_some(workspace);
-    let files: Option<BTreeMap<String, String>> =
-        workspace.as_ref().map(|workspace| chain::file_modes(workspace.dir()));
+    let other_processes = others_in(&location.dir, std::process::id());
+    let refusal = room.and_then(|()| workspace.enable("memory")).and_then(|()| workspace.rehearse()).err();
+    let workspace = refusal.is_none().then_some(workspace);
+    let files = workspace.as_ref().map(|workspace| chain::file_modes(workspace.dir()));
     Ok((
         with_cgroup(
             environment,
@@ -61,29 +58,29 @@ pub fn own(given: Option<&Path>) -> Result<(Environment, Option<Workspace>)> {
 
 /// Surveys for another process by reading only, from this process's side of any namespace.
 pub fn other(pid: i32) -> Result<Environment> {
-    let process: String = pid.to_string();
-    let uid: u32 = cgroup::keyed(Path::new(&format!("/proc/{pid}/status")), "Uid:")
+    let process = pid.to_string();
+    let uid = cgroup::keyed(Path::new(&format!("/proc/{pid}/status")), "Uid:")
         .ok_or_else(|| BadInput(format!("there is no process {pid}")))? as u32;
-    let environment: Environment = Environment { uid: Some(uid), pid: Some(pid), ..machine::survey(&process) };
+    let environment = Environment { uid: Some(uid), pid: Some(pid), ..machine::survey(&process) };
     let views: Vec<bool> =
         chain::mounts(&process).iter().filter(|found| found.is_cgroup2()).map(chain::Found::is_read_only).collect();
     let Some(location) = locate(&process, None)?.filter(|_| !views.is_empty()) else {
         return Ok(environment);
     };
     // Root of a user namespace may write what any uid of its map owns.
-    let map: &[[u32; 3]] = environment.uid_map.as_deref().unwrap_or_default();
-    let is_root: bool = map.iter().any(|[inside, outside, _]| (*inside, *outside) == (0, uid));
-    let may_write = |owner: u32| -> bool {
+    let map = environment.uid_map.as_deref().unwrap_or_default();
+    let is_root = map.iter().any(|[inside, outside, _]| (*inside, *outside) == (0, uid));
+    let may_write = |owner: u32| {
         owner == uid
             || (is_root
                 && map
                     .iter()
                     .any(|[_, outside, count]| owner.checked_sub(*outside).is_some_and(|offset| offset < *count)))
     };
-    let sample: Option<PathBuf> = std::iter::once(location.dir.clone())
+    let sample = std::iter::once(location.dir.clone())
         .chain(cgroup::children(&location.dir))
         .find(|dir| dir.join("memory.max").exists());
-    let cgroup: Cgroup = Cgroup {
+    let cgroup = Cgroup {
         chain: location.chain(environment.systemd.is_some()),
         read_only: views.iter().all(|read_only| *read_only),
         writable: delegated_paths(&location.dir)

@@ -38,9 +38,9 @@ pub struct Workload {
 
 impl Workload {
     pub fn start(dir: &Path, scale: Scale, reclaim: Reclaim) -> Result<Workload> {
-        let (ours, theirs): (UnixStream, UnixStream) = UnixStream::pair()?;
+        let (ours, theirs) = UnixStream::pair()?;
         ours.set_read_timeout(Some(Duration::from_millis(100)))?;
-        let probe: Pid = getpid();
+        let probe = getpid();
         // SAFETY: the probe has one thread, so the child may do whatever the parent may.
         match unsafe { fork() }.context("forking the workload")? {
             ForkResult::Parent { child } => Ok(Workload { pid: child, line: BufReader::new(ours) }),
@@ -55,8 +55,8 @@ impl Workload {
 
     pub fn order(&mut self, order: Order) -> Result<bool> {
         self.line.get_ref().write_all((serde_json::to_string(&order)? + "\n").as_bytes())?;
-        let start: Instant = Instant::now();
-        let mut reply: String = String::new();
+        let start = Instant::now();
+        let mut reply = String::new();
         while !reply.ends_with('\n') {
             crate::interrupt::check()?;
             ensure!(start.elapsed() < ORDER_LIMIT, "the workload did not answer within {ORDER_LIMIT:?}");

@@ -20,9 +20,9 @@ pub struct Region {
 impl Region {
     /// With `MAP_POPULATE` in `flags`, every page is charged at once.
     pub fn map(bytes: u64, page_size: u64, flags: MapFlags) -> Result<Region> {
-        let length: NonZeroUsize = NonZeroUsize::new(bytes as usize).context("an empty region")?;
+        let length = NonZeroUsize::new(bytes as usize).context("an empty region")?;
         // SAFETY: a new private mapping overlaps nothing.
-        let start: NonNull<c_void> = unsafe {
+        let start = unsafe {
             mmap_anonymous(None, length, ProtFlags::PROT_READ | ProtFlags::PROT_WRITE, MapFlags::MAP_PRIVATE | flags)
         }?;
         Ok(Region { start, pages: (bytes / page_size) as usize, page_size: page_size as usize })
@@ -55,13 +55,13 @@ impl Region {
     /// Frees the pages that have not gone to swap.
     pub fn free_present(&mut self) -> Result<()> {
         // Eight bytes a page; bit 63 says "present" (Documentation/admin-guide/mm/pagemap.rst).
-        let mut entries: Vec<u8> = vec![0; self.pages * 8];
+        let mut entries = vec![0; self.pages * 8];
         std::fs::File::open("/proc/self/pagemap")
             .and_then(|map| map.read_exact_at(&mut entries, (self.start.addr().get() / self.page_size * 8) as u64))
             .context("reading /proc/self/pagemap, which natural reclaim needs")?;
         let present: Vec<bool> =
             entries.as_chunks::<8>().0.iter().map(|entry| u64::from_ne_bytes(*entry) >> 63 == 1).collect();
-        let mut page: usize = 0;
+        let mut page = 0;
         for run in present.chunk_by(|a, b| a == b) {
             if run[0] {
                 self.advise(page..page + run.len(), libc::MADV_DONTNEED)?;
@@ -73,7 +73,7 @@ impl Region {
 
     /// Bytes in memory, which includes those in the swap cache.
     pub fn resident(&self) -> Result<u64> {
-        let mut flags: Vec<u8> = vec![0; self.pages];
+        let mut flags = vec![0; self.pages];
         // SAFETY: the range is this mapping, and `flags` has a byte for each of its pages.
         Errno::result(unsafe { libc::mincore(self.start.as_ptr(), self.pages * self.page_size, flags.as_mut_ptr()) })?;
         Ok((flags.iter().filter(|flag| *flag & 1 == 1).count() * self.page_size) as u64)

@@ -15,8 +15,8 @@ use nix::unistd::{Pid, getppid};
 use peakrig_report::criteria::Scale;
 use peakrig_report::protocol::{File, Pair, Reclaim};
 
+use super::Order;
 use super::region::Region;
-use super::{Order, Reply};
 use crate::cgroup;
 use crate::interrupt::wait_for;
 
@@ -25,11 +25,10 @@ const SETTLE_LIMIT: Duration = Duration::from_secs(20);
 pub fn serve(mut line: &UnixStream, probe: Pid, dir: &Path, scale: Scale, reclaim: Reclaim) -> Result<()> {
     prctl::set_pdeathsig(Signal::SIGKILL)?;
     ensure!(getppid() == probe, "the probe has died");
-    let mut worker: Result<Worker<'_>, String> =
-        Worker::enter(dir, scale, reclaim).map_err(|error| format!("{error:#}"));
+    let mut worker = Worker::enter(dir, scale, reclaim).map_err(|error| format!("{error:#}"));
     for order in BufReader::new(line).lines() {
         let order: Order = serde_json::from_str(&order?)?;
-        let reply: Reply = worker
+        let reply = worker
             .as_mut()
             .map_err(|error| error.clone())
             .and_then(|worker| worker.obey(order).map_err(|error| format!("{error:#}")));
@@ -59,12 +58,12 @@ impl<'a> Worker<'a> {
     fn enter(dir: &'a Path, scale: Scale, reclaim: Reclaim) -> Result<Self> {
         // Huge pages and the caches of further CPUs would each coarsen every figure.
         prctl::set_thp_disable(true)?;
-        let mut one_cpu: CpuSet = CpuSet::new();
+        let mut one_cpu = CpuSet::new();
         one_cpu.set(sched_getcpu()?)?;
         sched_setaffinity(Pid::from_raw(0), &one_cpu)?;
         // If the host runs out of memory, this is the process to kill.
         cgroup::write(Path::new("/proc/self"), "oom_score_adj", "1000")?;
-        let counters: Pair<Option<fs::File>> = Pair::from_fn(|file| fs::File::open(dir.join(file.usage_file())).ok());
+        let counters = Pair::from_fn(|file| fs::File::open(dir.join(file.usage_file())).ok());
         cgroup::write(dir, "cgroup.procs", "0")?;
         Ok(Worker { dir, scale, reclaim, counters, held: Pair::default(), spike: None })
     }
@@ -80,12 +79,12 @@ impl<'a> Worker<'a> {
                 Ok(self.usage(file)? >= bytes / 2)
             }
             Order::Rise(file, bytes) => {
-                let put_aside: Option<u64> = self
+                let put_aside = self
                     .held
                     .memory
                     .take_if(|_| file == File::Swap)
                     .map(|region| region.pages as u64 * self.scale.page_size);
-                let from: u64 = self.usage(file)?;
+                let from = self.usage(file)?;
                 self.spike = Some(Spike { region: self.charge(file, bytes)?, file, from, put_aside });
                 Ok(true)
             }
@@ -105,10 +104,10 @@ impl<'a> Worker<'a> {
         if file == File::Memory {
             return populated();
         }
-        let from: u64 = self.usage(File::Swap)?;
-        let region: Region = match self.reclaim {
+        let from = self.usage(File::Swap)?;
+        let region = match self.reclaim {
             Reclaim::Proactive => {
-                let mut region: Region = populated()?;
+                let mut region = populated()?;
                 region.write(0..region.pages);
                 region.page_out()?;
                 region
@@ -123,10 +122,10 @@ impl<'a> Worker<'a> {
 
     /// Allocates past `memory.high` until `bytes` have gone to swap, or reclaim shows that it cannot.
     fn overflow(&self, bytes: u64) -> Result<Region> {
-        let window: u64 = self.scale.reclaim_window();
-        let (goal, high): (u64, u64) = (self.usage(File::Swap)? + bytes, self.usage(File::Memory)? + window);
-        let mut region: Region = Region::map(bytes + 3 * window, self.scale.page_size, MapFlags::empty())?;
-        let stride: usize = (self.scale.batches(1) / self.scale.page_size / 2) as usize;
+        let window = self.scale.reclaim_window();
+        let (goal, high) = (self.usage(File::Swap)? + bytes, self.usage(File::Memory)? + window);
+        let mut region = Region::map(bytes + 3 * window, self.scale.page_size, MapFlags::empty())?;
+        let stride = (self.scale.batches(1) / self.scale.page_size / 2) as usize;
         cgroup::write(self.dir, "memory.high", &high.to_string())?;
         for page in (0..region.pages).step_by(stride) {
             if self.usage(File::Swap)? >= goal || self.usage(File::Memory)? > high + window {
@@ -146,7 +145,7 @@ impl<'a> Worker<'a> {
     /// writes have had their time, a quarter of a batch may stay; the judge sees the usage either way.
     fn empty_swap_cache(&self, region: &Region) -> Result<bool> {
         let reclaim_down_to = |allowed: u64| -> Result<bool> {
-            let resident: u64 = region.resident()?;
+            let resident = region.resident()?;
             if resident > allowed {
                 // EAGAIN says that less was reclaimed than asked for; `resident` tells how much.
                 let _ = cgroup::try_write(self.dir, "memory.reclaim", &resident.to_string());

@@ -1,7 +1,7 @@
 //! Why the probe cannot make and use a child of the given cgroup.
 
 use super::{OUTSIDE, ROOT, Site, machine_owner, path, quote};
-use crate::environment::{Attempt, DEPTH_NEEDED, DESCENDANTS_NEEDED, Link, Refusal};
+use crate::environment::{Attempt, DEPTH_NEEDED, DESCENDANTS_NEEDED, Refusal};
 use crate::reason::{Cause, Reason};
 
 pub(super) fn obstacles(site: Site<'_>) -> Vec<Reason> {
@@ -13,7 +13,7 @@ pub(super) fn obstacles(site: Site<'_>) -> Vec<Reason> {
 /// A refusal that no rule accounts for, such as one by a security module.
 pub(super) fn unexplained(site: Site<'_>) -> Option<Reason> {
     let Refusal { attempt, errno } = site.cgroup.refusal.as_ref()?;
-    let detail: String =
+    let detail =
         format!("In {}, {attempt} gave {errno}, and the cgroup's own state does not explain it.", site.given.path);
     Some(
         Reason::new(
@@ -26,13 +26,13 @@ pub(super) fn unexplained(site: Site<'_>) -> Option<Reason> {
 }
 
 fn read_only(site: Site<'_>) -> Option<Reason> {
-    let mount: &str = &site.cgroup.chain.first()?.path;
-    let whole: bool = site
+    let mount = &site.cgroup.chain.first()?.path;
+    let whole = site
         .environment
         .mounts
         .iter()
         .flatten()
-        .any(|found| found.path == mount && found.super_options.iter().any(|option| option == "ro"));
+        .any(|found| found.path == *mount && found.super_options.iter().any(|option| option == "ro"));
     site.cgroup.read_only.then(|| {
         Reason::new(
             Cause::CgroupReadOnly,
@@ -50,39 +50,38 @@ fn read_only(site: Site<'_>) -> Option<Reason> {
 /// The fix for a cgroup that systemd manages: a scope of the probe's own.
 fn in_a_scope(site: Site<'_>, cause: Cause, detail: &str) -> Option<Reason> {
     site.given.unit.as_ref()?;
-    let user: &str = if site.environment.uid == Some(0) { "" } else { "--user " };
-    let probe: &str = site.environment.probe_command.as_deref().unwrap_or("peakrig-probe probe");
-    let reason: Reason =
+    let user = if site.environment.uid == Some(0) { "" } else { "--user " };
+    let probe = site.environment.probe_command.as_deref().unwrap_or("peakrig-probe probe");
+    let reason =
         Reason::new(cause, detail, "Run the probe in a delegated scope of its own; --scope does that for you.");
     Some(reason.at(&site.given.path).by("you", [format!("systemd-run {user}--scope -p Delegate=memory {probe}")]))
 }
 
 /// Commands that move the process that started the probe into a leaf below `dir`.
 fn move_below(site: Site<'_>, dir: &str) -> [String; 2] {
-    let leaf: String = format!("{dir}/shell");
-    let pid: String = site.environment.pid.map_or("PID".to_owned(), |pid| pid.to_string());
+    let leaf = format!("{dir}/shell");
+    let pid = site.environment.pid.map_or("PID".to_owned(), |pid| pid.to_string());
     [format!("mkdir -p {}", quote(&leaf)), format!("echo {pid} > {}/cgroup.procs", quote(&leaf))]
 }
 
 fn not_writable(site: Site<'_>) -> Option<Reason> {
-    let given: &Link = site.given;
+    let given = site.given;
     if site.cgroup.writable {
         return None;
     }
-    let uid: u32 = site.environment.uid?;
-    let detail: String = format!(
+    let uid = site.environment.uid?;
+    let detail = format!(
         "{} belongs to uid {}, and uid {uid} may not write to it and its control files.",
         given.path, given.owner
     );
     if let Some(reason) = in_a_scope(site, Cause::CgroupNotWritable, &detail) {
         return Some(reason);
     }
-    let reason: Reason =
-        Reason::new(Cause::CgroupNotWritable, detail, "Delegate a cgroup to this user.").at(&given.path);
-    let chown = |uid: u32, dir: &str| -> String {
+    let reason = Reason::new(Cause::CgroupNotWritable, detail, "Delegate a cgroup to this user.").at(&given.path);
+    let chown = |uid: u32, dir: &str| {
         format!("chown {uid} {dir} {dir}/cgroup.procs {dir}/cgroup.subtree_control {dir}/cgroup.threads")
     };
-    let outer_uid: u32 = site
+    let outer_uid = site
         .environment
         .uid_map
         .iter()
@@ -92,13 +91,13 @@ fn not_writable(site: Site<'_>) -> Option<Reason> {
         })
         .unwrap_or(uid);
     Some(if given.kind.is_none() {
-        let dir: String = format!("{}/user-{uid}", given.path);
-        let mut commands: Vec<String> = vec![format!("echo +memory > {}", path(given, "cgroup.subtree_control"))];
+        let dir = format!("{}/user-{uid}", given.path);
+        let mut commands = vec![format!("echo +memory > {}", path(given, "cgroup.subtree_control"))];
         commands.extend(move_below(site, &dir));
         commands.push(chown(uid, &quote(&dir)));
         reason.by(ROOT, commands).then_in(&dir)
     } else if site.cgroup.is_namespaced() && outer_uid != uid {
-        let commands: [String; 2] =
+        let commands =
             [format!("dir=$(find /sys/fs/cgroup -type d -inum {})", given.inode), chown(outer_uid, "\"$dir\"")];
         reason.by(OUTSIDE, commands).not_helped_by(&["being root inside", "chown inside"])
     } else {
@@ -107,10 +106,9 @@ fn not_writable(site: Site<'_>) -> Option<Reason> {
 }
 
 fn outside_delegation(site: Site<'_>) -> Option<Reason> {
-    let dir: &str = &site.given.path;
+    let dir = &site.given.path;
     (site.cgroup.writable && site.cgroup.was_refused(Attempt::Move, &["EACCES", "ENOENT"])).then(|| {
-        let detail: String =
-            format!("This user owns {dir} but runs outside it, and may not move a process across its edge.");
+        let detail = format!("This user owns {dir} but runs outside it, and may not move a process across its edge.");
         Reason::new(Cause::OutsideDelegation, detail, "Start inside the subtree, or have root move your shell there.")
             .at(dir)
             .by(ROOT, move_below(site, dir))
@@ -120,15 +118,14 @@ fn outside_delegation(site: Site<'_>) -> Option<Reason> {
 }
 
 fn has_processes(site: Site<'_>) -> Option<Reason> {
-    let given: &Link = site.given;
-    let crowded: bool =
-        given.kind.as_deref() == Some("domain") && given.has_memory() && site.cgroup.other_processes > 0;
+    let given = site.given;
+    let crowded = given.kind.as_deref() == Some("domain") && given.has_memory() && site.cgroup.other_processes > 0;
     if !crowded && !site.cgroup.was_refused(Attempt::EnableMemory, &["EBUSY"]) {
         return None;
     }
-    let detail: String = format!("Other processes sit in {}, so it cannot enable memory for its children.", given.path);
+    let detail = format!("Other processes sit in {}, so it cannot enable memory for its children.", given.path);
     in_a_scope(site, Cause::CgroupHasProcesses, &detail).or_else(|| {
-        let commands: [String; 2] = [
+        let commands = [
             format!("mkdir -p {}", path(given, "leaf")),
             // The list includes `cat` itself, which is gone when its turn comes.
             format!(
@@ -147,12 +144,11 @@ fn has_processes(site: Site<'_>) -> Option<Reason> {
 }
 
 pub(super) fn threaded(site: Site<'_>) -> Option<Reason> {
-    let kind: &str = site.given.kind.as_deref().filter(|kind| *kind != "domain")?;
-    let top: &Link = site.cgroup.chain.iter().find(|link| link.kind.as_deref().is_some_and(|kind| kind != "domain"))?;
+    let kind = site.given.kind.as_deref().filter(|kind| *kind != "domain")?;
+    let top = site.cgroup.chain.iter().find(|link| link.kind.as_deref().is_some_and(|kind| kind != "domain"))?;
     let removable: &[String] = if kind == "threaded" { &[] } else { &top.threaded_children };
-    let detail: String =
-        format!("{} is of type \"{kind}\", and memory does not work in a threaded subtree.", site.given.path);
-    let reason: Reason = Reason::new(
+    let detail = format!("{} is of type \"{kind}\", and memory does not work in a threaded subtree.", site.given.path);
+    let reason = Reason::new(
         Cause::ThreadedSubtree,
         detail,
         "Remove the threaded cgroups once they are empty, or name another cgroup with --cgroup.",
@@ -165,7 +161,7 @@ pub(super) fn threaded(site: Site<'_>) -> Option<Reason> {
 }
 
 fn limit_reached(site: Site<'_>) -> Option<Reason> {
-    let mut limits: Vec<(&Link, &str)> = Vec::new();
+    let mut limits = Vec::new();
     for (height, link) in site.cgroup.chain.iter().rev().enumerate() {
         if link.max_depth.is_some_and(|max| max < height as u64 + DEPTH_NEEDED) {
             limits.push((link, "cgroup.max.depth"));
@@ -178,7 +174,7 @@ fn limit_reached(site: Site<'_>) -> Option<Reason> {
             limits.push((link, "cgroup.max.descendants"));
         }
     }
-    let need: String = format!("The probe needs {DESCENDANTS_NEEDED} cgroups, {DEPTH_NEEDED} levels deep.");
+    let need = format!("The probe needs {DESCENDANTS_NEEDED} cgroups, {DEPTH_NEEDED} levels deep.");
     match limits.first() {
         Some((link, name)) => Some(
             Reason::new(
@@ -193,7 +189,7 @@ fn limit_reached(site: Site<'_>) -> Option<Reason> {
             ),
         ),
         None => site.cgroup.was_refused(Attempt::Mkdir, &["EAGAIN"]).then(|| {
-            let detail: String =
+            let detail =
                 format!("An ancestor outside this cgroup namespace limits the number or depth of cgroups. {need}");
             Reason::new(Cause::CgroupLimitReached, detail, "Raise cgroup.max.depth or cgroup.max.descendants there.")
                 .by(OUTSIDE, [])

@@ -1,25 +1,25 @@
 //! Why the memory controller does not reach the given cgroup.
 
 use super::{OUTSIDE, ROOT, Site, machine_owner, path, quote};
-use crate::environment::{Attempt, Cgroup, Environment, Link};
+use crate::environment::{Attempt, Environment, Link};
 use crate::reason::{Cause, Reason};
 
 /// The causes that keep memory out of the whole cgroup2 hierarchy.
 pub(super) fn unavailable(environment: &Environment) -> Option<Reason> {
-    let cgroup: Option<&Cgroup> = environment.cgroup.as_ref();
+    let cgroup = environment.cgroup.as_ref();
     if cgroup.is_some_and(|cgroup| cgroup.chain.iter().any(Link::has_memory)) {
         return None;
     }
-    let disabled: bool = environment.memory_v1.is_some_and(|row| !row.enabled)
+    let disabled = environment.memory_v1.is_some_and(|row| !row.enabled)
         || environment.has_argument(|word| {
             word.strip_prefix("cgroup_disable=").is_some_and(|names| names.split(',').any(|name| name == "memory"))
         });
-    let on_v1: bool = environment.memory_v1.is_some_and(|row| row.hierarchy != 0);
-    let configured_out: bool =
+    let on_v1 = environment.memory_v1.is_some_and(|row| row.hierarchy != 0);
+    let configured_out =
         environment.config.as_ref().and_then(|config| config.get("CONFIG_MEMCG")).is_some_and(|value| value == "n");
-    let unknown_to_kernel: bool =
+    let unknown_to_kernel =
         cgroup.is_some_and(|cgroup| !cgroup.is_namespaced() || cgroup.was_refused(Attempt::EnableMemory, &["EINVAL"]));
-    let reason: Reason = if disabled && !configured_out {
+    let reason = if disabled && !configured_out {
         Reason::new(
             Cause::MemcgDisabled,
             "The memory controller was disabled at boot.",
@@ -47,8 +47,8 @@ pub(super) fn withheld(site: Site<'_>) -> Option<Reason> {
     if site.given.has_memory() {
         return None;
     }
-    let chain: &[Link] = &site.cgroup.chain;
-    let mut reason: Reason = match chain.iter().position(|link| !link.has_memory())? {
+    let chain = &site.cgroup.chain;
+    let mut reason = match chain.iter().position(|link| !link.has_memory())? {
         0 => withheld_outside(site),
         first_without => withheld_at(chain, first_without - 1),
     };
@@ -61,7 +61,7 @@ pub(super) fn withheld(site: Site<'_>) -> Option<Reason> {
 
 fn withheld_outside(site: Site<'_>) -> Reason {
     // The inode is the one name of a cgroup that is the same on both sides of a namespace.
-    let enable_down_to_it: String = format!(
+    let enable_down_to_it = format!(
         "dir=/sys/fs/cgroup; find $dir -type d -inum {} | cut -d/ -f5- | tr / '\\n' | while read -r next; do echo +memory > \"$dir/cgroup.subtree_control\"; dir=\"$dir/$next\"; done",
         site.given.inode
     );
@@ -76,31 +76,31 @@ fn withheld_outside(site: Site<'_>) -> Reason {
 
 /// `chain[broken]` has memory and does not pass it on.
 fn withheld_at(chain: &[Link], broken: usize) -> Reason {
-    let detail: String = format!("{} does not enable memory for its children.", chain[broken].path);
+    let detail = format!("{} does not enable memory for its children.", chain[broken].path);
     let enable_from = |from: usize| -> Vec<String> {
         chain[from..chain.len() - 1]
             .iter()
             .map(|link| format!("echo +memory > {}", path(link, "cgroup.subtree_control")))
             .collect()
     };
-    let reason: Reason = match owning_unit(chain, broken) {
+    let reason = match owning_unit(chain, broken) {
         None => Reason::new(Cause::ControllerWithheld, detail, "Enable memory there and on each cgroup below it.")
             .by(ROOT, enable_from(broken)),
         Some((index, unit)) => {
-            let per_user: bool = chain[..index].iter().any(is_user_manager);
-            let (units, systemctl, who): (&str, &str, &str) = match per_user {
+            let per_user = chain[..index].iter().any(is_user_manager);
+            let (units, systemctl, who) = match per_user {
                 true => ("~/.config/systemd/user", "systemctl --user", "the user who owns the unit"),
                 false => ("/etc/systemd/system", "systemctl", ROOT),
             };
-            let section: &str = if unit.ends_with(".scope") { "Scope" } else { "Service" };
-            let folder: String = format!("{units}/{}", quote(&format!("{unit}.d")));
-            let mut commands: Vec<String> = vec![
+            let section = if unit.ends_with(".scope") { "Scope" } else { "Service" };
+            let folder = format!("{units}/{}", quote(&format!("{unit}.d")));
+            let mut commands = vec![
                 format!("mkdir -p {folder}"),
                 format!("printf '[{section}]\\nDelegate=memory\\n' > {folder}/delegate-memory.conf"),
                 format!("{systemctl} daemon-reload"),
             ];
             commands.extend(enable_from(index));
-            let fix: String = format!(
+            let fix = format!(
                 "Give {unit} Delegate=memory. That brings memory to the unit's own cgroup; below it, the unit's processes have to enable memory themselves."
             );
             Reason::new(Cause::ControllerWithheld, detail, fix).by(who, commands)
@@ -124,7 +124,6 @@ fn owning_unit(chain: &[Link], broken: usize) -> Option<(usize, &str)> {
         .enumerate()
         .filter_map(|(index, link)| Some((index, link.unit.as_deref().filter(|unit| !unit.ends_with(".slice"))?)))
         .collect();
-    let above: Option<&(usize, &str)> =
-        units.iter().find(|(index, _)| *index <= broken && !is_user_manager(&chain[*index]));
+    let above = units.iter().find(|(index, _)| *index <= broken && !is_user_manager(&chain[*index]));
     above.or(units.iter().find(|(index, _)| *index > broken)).copied()
 }

@@ -40,12 +40,12 @@ pub fn diagnose(environment: Environment) -> Diagnosis {
 
 /// Every cause that applies, in the order of [`Cause`], without mere consequences of another.
 pub(crate) fn reasons(environment: &Environment) -> Vec<Reason> {
-    let mut reasons: Vec<Reason> = Vec::new();
-    let unavailable: Option<Reason> = controller::unavailable(environment);
+    let mut reasons = Vec::new();
+    let unavailable = controller::unavailable(environment);
     match environment.cgroup.as_ref().and_then(|cgroup| Some((cgroup, cgroup.chain.last()?))) {
         None => reasons.push(no_cgroup2(environment)),
         Some((cgroup, given)) => {
-            let site: Site<'_> = Site { environment, cgroup, given };
+            let site = Site { environment, cgroup, given };
             reasons.extend(access::obstacles(site));
             if unavailable.is_none() && access::threaded(site).is_none() {
                 reasons.extend(controller::withheld(site));
@@ -85,8 +85,8 @@ fn machine_owner(environment: &Environment) -> &'static str {
 }
 
 fn no_cgroup2(environment: &Environment) -> Reason {
-    let has_v1: bool = environment.mounts.iter().flatten().any(|mount| mount.filesystem == "cgroup");
-    let place: &str = if has_v1 { "/run/cgroup2" } else { "/sys/fs/cgroup" };
+    let has_v1 = environment.mounts.iter().flatten().any(|mount| mount.filesystem == "cgroup");
+    let place = if has_v1 { "/run/cgroup2" } else { "/sys/fs/cgroup" };
     Reason::new(
         Cause::NoCgroup2,
         "No cgroup2 mount shows this process's cgroup.",
@@ -96,11 +96,11 @@ fn no_cgroup2(environment: &Environment) -> Reason {
 }
 
 fn files(environment: &Environment) -> Vec<Reason> {
-    let mut reasons: Vec<Reason> = Vec::new();
-    let upgrade: &str = "Use a kernel with both resettable files: 6.12 or later, or one with a backport.";
-    let owner: &str = machine_owner(environment);
+    let mut reasons = Vec::new();
+    let upgrade = "Use a kernel with both resettable files: 6.12 or later, or one with a backport.";
+    let owner = machine_owner(environment);
     if environment.mode(File::Swap.usage_file()).is_none() {
-        let fix: &str = match environment.has_argument(|word| word == "swapaccount=0") {
+        let fix = match environment.has_argument(|word| word == "swapaccount=0") {
             true => "Remove swapaccount=0 from the kernel command line and reboot.",
             false => {
                 "Use a kernel built with CONFIG_SWAP; before 6.1 also CONFIG_MEMCG_SWAP, booted with swapaccount=1."
@@ -114,11 +114,11 @@ fn files(environment: &Environment) -> Vec<Reason> {
         reasons.push(Reason::new(Cause::NoPeakFile, "This kernel has no memory.peak.", upgrade).by(owner, []));
     }
     if let Some(file) = File::BOTH.into_iter().find(|file| environment.has(*file) && !environment.is_writable(*file)) {
-        let detail: String = format!(
+        let detail = format!(
             "{file} has mode {}, so it cannot be reset.",
             environment.mode(&file.to_string()).unwrap_or_default()
         );
-        let fix: String = format!("{upgrade} Until then, make a fresh cgroup for each measurement.");
+        let fix = format!("{upgrade} Until then, make a fresh cgroup for each measurement.");
         reasons.push(
             Reason::new(Cause::PeakReadOnly, detail, fix).by(owner, []).not_helped_by(&["writing as root", "chmod"]),
         );
@@ -127,13 +127,13 @@ fn files(environment: &Environment) -> Vec<Reason> {
 }
 
 fn swap(environment: &Environment) -> Vec<Reason> {
-    let mut reasons: Vec<Reason> = Vec::new();
+    let mut reasons = Vec::new();
     // A kernel without CONFIG_SWAP has no /proc/swaps, and `no-swap-accounting` then says it all.
-    let saw_files: bool = environment.cgroup.as_ref().is_some_and(|cgroup| cgroup.files.is_some());
+    let saw_files = environment.cgroup.as_ref().is_some_and(|cgroup| cgroup.files.is_some());
     if environment.swap_total_bytes == Some(0) && (environment.swap_devices.is_some() || !saw_files) {
-        let commands: [String; 4] = ["fallocate -l 256M", "chmod 600", "mkswap", "swapon"]
+        let commands = ["fallocate -l 256M", "chmod 600", "mkswap", "swapon"]
             .map(|command| format!("{command} /var/peakrig.swap"));
-        let reason: Reason = Reason::new(
+        let reason = Reason::new(
             Cause::NoSwap,
             "No swap is active, so memory.swap.current cannot rise.",
             "Turn on some swap. A file needs a disk file system such as ext4 or XFS.",
@@ -144,21 +144,19 @@ fn swap(environment: &Environment) -> Vec<Reason> {
                 .not_helped_by(&["raising memory.swap.max", "vm.swappiness"]),
         );
     }
-    let caps: Vec<&Link> = environment.swap_caps();
+    let caps = environment.swap_caps();
     if let Some(highest) = caps.first() {
-        let detail: String = format!(
+        let detail = format!(
             "memory.swap.max of {} is {}, too little for the workload.",
             highest.path,
             highest.swap_max.unwrap_or_default()
         );
-        let raise = |link: &&Link| -> String {
-            match link.unit.as_ref().filter(|_| link.owner == 0) {
-                Some(unit) => format!("systemctl set-property --runtime {} MemorySwapMax=infinity", quote(unit)),
-                None => format!("echo max > {}", path(link, "memory.swap.max")),
-            }
+        let raise = |link: &&Link| match link.unit.as_ref().filter(|_| link.owner == 0) {
+            Some(unit) => format!("systemctl set-property --runtime {} MemorySwapMax=infinity", quote(unit)),
+            None => format!("echo max > {}", path(link, "memory.swap.max")),
         };
-        let is_top: bool = environment.cgroup.as_ref().is_some_and(|cgroup| cgroup.chain.first() == Some(highest));
-        let who: &str = if is_top { OUTSIDE } else { ROOT };
+        let is_top = environment.cgroup.as_ref().is_some_and(|cgroup| cgroup.chain.first() == Some(highest));
+        let who = if is_top { OUTSIDE } else { ROOT };
         reasons.push(
             Reason::new(Cause::SwapCapped, detail, "Raise the limit.")
                 .at(&highest.path)

@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::criteria::Scale;
-use crate::observation::{Step, Usage};
+use crate::observation::Step;
 use crate::protocol::{Fd, File, Group, Op, Relation};
 use crate::reason::Cause;
 
@@ -40,17 +40,17 @@ impl Levels {
 
     /// Takes in a step's usage, and says whether the step could tell right from wrong.
     pub fn advance(&mut self, op: Op, step: &Step) -> Result<(), (Cause, String)> {
-        let before: History = self.history(step);
-        let moves: bool = matches!(op, Op::Create(_) | Op::Remove(_) | Op::Hold | Op::Rise(..) | Op::Fall);
+        let before = self.history(step);
+        let moves = matches!(op, Op::Create(_) | Op::Remove(_) | Op::Hold | Op::Rise(..) | Op::Fall);
         for group in [Group::Work, Group::Parent] {
             for file in File::BOTH {
-                let history: &mut History = self.histories.entry((group, file)).or_default();
+                let history = self.histories.entry((group, file)).or_default();
                 if op == Op::Create(group) {
                     *history = History { removed_peak: history.peak, ..History::default() };
                 }
                 let Some(usage) = step.usage_of(group)[file] else { continue };
                 history.peak = history.peak.max(Some(usage));
-                let (least, greatest): (u64, u64) = history.at_rest.filter(|_| !moves).unwrap_or((usage, usage));
+                let (least, greatest) = history.at_rest.filter(|_| !moves).unwrap_or((usage, usage));
                 history.at_rest = Some((least.min(usage), greatest.max(usage)));
                 if matches!(op, Op::Rise(..)) {
                     history.spike = Some(usage);
@@ -64,20 +64,20 @@ impl Levels {
     }
 
     fn soundness(&self, op: Op, step: &Step, before: History) -> Result<(), (Cause, String)> {
-        let history: History = self.history(step);
-        let both: Usage = step.usage_of(step.cgroup);
+        let history = self.history(step);
+        let both = step.usage_of(step.cgroup);
         let Some(usage) = both[step.file] else {
             return Err((Cause::NotQuiescent, format!("{} could not be read", step.file.usage_file())));
         };
-        let gap: u64 = self.scale.gap(step.file);
-        let above = |high: Option<u64>, low: u64| -> bool { high.is_some_and(|high| high >= low.saturating_add(gap)) };
+        let gap = self.scale.gap(step.file);
+        let above = |high: Option<u64>, low: u64| high.is_some_and(|high| high >= low.saturating_add(gap));
         let need = |holds: bool, cause: Cause, what: &str| -> Result<(), (Cause, String)> {
             holds.then_some(()).ok_or_else(|| (cause, format!("{} was {usage}, {what}", step.file.usage_file())))
         };
-        let too_low: Cause = if step.file == File::Swap { Cause::NoSwapOut } else { Cause::NotQuiescent };
-        let restless: Cause = Cause::NotQuiescent;
+        let too_low = if step.file == File::Swap { Cause::NoSwapOut } else { Cause::NotQuiescent };
+        let restless = Cause::NotQuiescent;
 
-        let (least, greatest): (u64, u64) = history.at_rest.unwrap_or((usage, usage));
+        let (least, greatest) = history.at_rest.unwrap_or((usage, usage));
         need(
             greatest - least <= self.scale.tolerance(step.file),
             restless,
@@ -86,15 +86,14 @@ impl Levels {
         match op {
             Op::Hold => need(above(Some(usage), 0), too_low, "too close to zero"),
             Op::Rise(side, height) => {
-                let wanted: u64 =
-                    self.scale.spike(side.file(self.under_test), height) - 2 * self.scale.tolerance(step.file);
-                let from: u64 = before.at_rest.map_or(0, |(least, _)| least);
+                let wanted = self.scale.spike(side.file(self.under_test), height) - 2 * self.scale.tolerance(step.file);
+                let from = before.at_rest.map_or(0, |(least, _)| least);
                 need(usage >= from.saturating_add(wanted), too_low, "short of the spike")
             }
             Op::Fall => need(above(history.spike, usage), restless, "too close to the spike that had ended"),
             Op::Read(_, Some(Relation::OldPeak)) => need(above(history.peak, usage), restless, "too close to the peak"),
             Op::Read(_, Some(Relation::Spike)) => {
-                let earlier: Option<u64> = history.peak.max(history.removed_peak);
+                let earlier = history.peak.max(history.removed_peak);
                 need(
                     history.spike.is_some_and(|spike| above(earlier, spike)),
                     restless,
@@ -121,11 +120,11 @@ impl Levels {
             Op::Read(fd, expected) => {
                 step.bytes.as_ref()?;
                 let Some(value) = step.value() else { return Some(Relation::Garbled) };
-                let previous: Option<u64> = self.readings.insert(fd, value);
+                let previous = self.readings.insert(fd, value);
                 Some(self.name(value, previous, expected, step))
             }
             _ if op.writes() => {
-                let whole: bool = step.written? == step.bytes.as_ref()?.len() as u64;
+                let whole = step.written? == step.bytes.as_ref()?.len() as u64;
                 Some(if whole { Relation::Accepted } else { Relation::CutShort })
             }
             _ => None,
@@ -134,8 +133,8 @@ impl Levels {
 
     /// Where levels coincide, the expected one names the reading.
     fn name(&self, value: u64, previous: Option<u64>, expected: Option<Relation>, step: &Step) -> Relation {
-        let history: History = self.history(step);
-        let usage: Usage = step.usage_of(step.cgroup);
+        let history = self.history(step);
+        let usage = step.usage_of(step.cgroup);
         let level = |relation: Relation| -> Option<u64> {
             match relation {
                 Relation::Usage => usage[step.file],
@@ -148,7 +147,7 @@ impl Levels {
                 _ => None,
             }
         };
-        let candidates: [Relation; 6] = [
+        let candidates = [
             Relation::Usage,
             Relation::OldPeak,
             Relation::Spike,
@@ -156,7 +155,7 @@ impl Levels {
             Relation::Zero,
             Relation::OtherUsage,
         ];
-        let tolerance: u64 = self.scale.tolerance(step.file);
+        let tolerance = self.scale.tolerance(step.file);
         expected
             .into_iter()
             .chain(candidates)
