@@ -6,8 +6,22 @@ use regex::Captures;
 use super::report::{LONGEST_TRACE, MOST_FAULTS};
 use super::*;
 
-/// Consoles of real guests, with the signatures that each must give.
-const RECORDED: &[(&str, &[&str])] = &[];
+/// Consoles of real guests with `loglevel=8`, and the signatures that each must give. An `oom` log is a
+/// cgroup's OOM kill and a sysrq backtrace. A `hung-task` waits for a frozen file system.
+const RECORDED: &[(&str, &[&str])] = &[
+    (include_str!("logs/5.10-boot.txt"), &[]),
+    (include_str!("logs/6.12-boot.txt"), &[]),
+    (include_str!("logs/7.3-boot.txt"), &[]),
+    (include_str!("logs/5.10-oom.txt"), &[]),
+    (include_str!("logs/6.12-oom.txt"), &[]),
+    (include_str!("logs/7.3-oom.txt"), &[]),
+    (include_str!("logs/5.10-hung-task.txt"), &["hung-task in mnt_want_write"]),
+    (include_str!("logs/6.12-hung-task.txt"), &["hung-task in mnt_want_write"]),
+    (include_str!("logs/7.3-hung-task.txt"), &["hung-task in mnt_want_write"]),
+    (include_str!("logs/5.10-panic.txt"), &["panic in sysrq_handle_crash"]),
+    (include_str!("logs/6.12-panic.txt"), &["panic in sysrq_handle_crash"]),
+    (include_str!("logs/7.3-panic.txt"), &["panic in sysrq_handle_crash"]),
+];
 
 /// Every log here as messages, with its signatures.
 fn cases() -> Vec<(Vec<&'static str>, Vec<&'static str>)> {
