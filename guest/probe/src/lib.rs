@@ -4,6 +4,7 @@
 
 mod cgroup;
 pub mod cli;
+pub mod families;
 mod interrupt;
 mod kernel;
 pub mod runner;

@@ -8,6 +8,7 @@ pub mod checks;
 pub mod criteria;
 pub mod doctor;
 pub mod environment;
+pub mod families;
 mod judge;
 pub mod observation;
 pub mod protocol;

@@ -1,0 +1,130 @@
+//! Whoever carries out a verb: the probe, or a worker.
+
+use std::any::Any;
+use std::collections::BTreeMap;
+use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::path::{Component, Path, PathBuf};
+use std::sync::atomic::Ordering;
+
+use nix::unistd::gettid;
+use serde::{Deserialize, Serialize};
+
+use super::mailbox::{self, Mailbox, State};
+use super::verbs::{self, Failure, Reply};
+
+#[derive(Clone, Serialize, Deserialize)]
+pub struct Order {
+    pub verb: String,
+    pub words: Vec<String>,
+    /// The mailbox for a worker that this order makes.
+    pub mailbox: usize,
+    /// Whether the probe waits to hear that the order was taken.
+    pub started: bool,
+}
+
+/// What may be changed besides the check's own cgroups.
+#[derive(Clone)]
+pub struct Bounds {
+    pub throwaway: bool,
+    pub folders: Vec<PathBuf>,
+}
+
+pub struct Actor {
+    pub(super) bounds: Bounds,
+    /// Null for the probe.
+    pub(super) own: Option<&'static Mailbox>,
+    pub(super) newborn: usize,
+    kept: BTreeMap<String, Box<dyn Any>>,
+    pastime: Option<Box<dyn FnMut()>>,
+}
+
+impl Actor {
+    pub(super) fn new(bounds: Bounds) -> Actor {
+        Actor { bounds, own: None, newborn: 0, kept: BTreeMap::new(), pastime: None }
+    }
+
+    pub fn keep(&mut self, name: &str, thing: impl Any) {
+        self.kept.insert(name.trim_start_matches('&').to_owned(), Box::new(thing));
+    }
+
+    pub fn kept<T: Any>(&mut self, name: &str) -> Result<&mut T, Failure> {
+        let thing = self.kept.get_mut(name.trim_start_matches('&')).ok_or(nix::errno::Errno::EBADF)?;
+        thing.downcast_mut().ok_or_else(|| Failure::mistake(format!("{name} is another kind of thing")))
+    }
+
+    pub fn forget(&mut self, name: &str) {
+        self.kept.remove(name.trim_start_matches('&'));
+    }
+
+    pub(super) fn forget_all(&mut self) {
+        self.kept.clear();
+    }
+
+    /// Has a worker call `pastime` again and again while it has no order.
+    pub fn between_orders(&mut self, pastime: impl FnMut() + 'static) {
+        self.pastime = Some(Box::new(pastime));
+    }
+
+    /// Has a worker sleep while it has no order.
+    pub fn rest(&mut self) {
+        self.pastime = None;
+    }
+
+    /// Refuses a path outside the check's own cgroups, unless the machine is disposable.
+    pub fn may_change(&self, path: &str) -> Result<(), Failure> {
+        let path = Path::new(path);
+        let of_a_process = |rest: &Path| {
+            rest.iter()
+                .next()
+                .and_then(|name| name.to_str())
+                .is_some_and(|id| id == "self" || id.parse::<u32>().is_ok())
+        };
+        let inside = path.is_relative()
+            || path.strip_prefix("/proc").is_ok_and(of_a_process)
+            || self.bounds.folders.iter().any(|folder| path.starts_with(folder));
+        if self.bounds.throwaway || (inside && path.components().all(|part| part != Component::ParentDir)) {
+            return Ok(());
+        }
+        Err(Failure::null(verbs::Why::NeedsThrowaway, "it changes something outside its cgroup"))
+    }
+
+    pub(super) fn obey(&mut self, order: &Order) -> Reply {
+        self.newborn = order.mailbox;
+        let verb = verbs::find(&order.verb).ok_or_else(|| Failure::mistake("only the probe can do this"))?;
+        (verb.run)(self, &order.words)
+    }
+
+    /// A worker's whole life.
+    pub(super) fn serve(&mut self, mailbox: usize) -> ! {
+        let mailbox = &mailbox::all()[mailbox];
+        self.own = Some(mailbox);
+        self.rest();
+        mailbox.id.store(gettid().as_raw(), Ordering::SeqCst);
+        // A panic must not unwind into the copy of the probe's stack, whose drops would undo the probe's work.
+        let _ = catch_unwind(AssertUnwindSafe(|| {
+            loop {
+                match (mailbox.state(), &mut self.pastime) {
+                    (State::Ordered, _) => self.answer(mailbox),
+                    (_, Some(pastime)) => pastime(),
+                    (seen, None) => mailbox.wait(seen, None),
+                }
+            }
+        }));
+        std::process::abort()
+    }
+
+    fn answer(&mut self, mailbox: &Mailbox) {
+        let order: Order = mailbox.get().expect("the probe wrote an order");
+        mailbox.set(State::Taken);
+        if order.started {
+            mailbox.wake();
+        }
+        if mailbox.put(&self.obey(&order)).is_err() {
+            mailbox.put(&Reply::Err(Failure::mistake("the value is longer than 64 KiB"))).expect("this is short");
+        }
+        // Another thread may fork as soon as the answer is out, and must not find the allocator locked.
+        drop(order);
+        mailbox.set(State::Answered);
+        mailbox.wake();
+    }
+}

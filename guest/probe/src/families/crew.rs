@@ -1,0 +1,172 @@
+//! The probe's side of a check's workers. Every worker process is the probe's child.
+
+use std::collections::BTreeMap;
+use std::sync::atomic::Ordering;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use nix::errno::Errno;
+use nix::sys::signal::{Signal, kill};
+use nix::sys::wait::{Id, WaitPidFlag, WaitStatus, waitid, waitpid};
+use nix::unistd::Pid;
+
+use super::Patience;
+use super::actor::Order;
+use super::mailbox::{self, Mailbox, State};
+use super::verbs::{Failure, Reply, done, task_state, yes_or_no};
+use crate::interrupt;
+
+struct Worker {
+    mailbox: &'static Mailbox,
+    id: Pid,
+    /// The process that it is, or is a thread of.
+    process: Pid,
+}
+
+impl Worker {
+    fn is_dead(&self) -> bool {
+        matches!(&*task_state(self.id.as_raw()), "Z" | "X" | "gone")
+    }
+
+    /// Waits for one of these states.
+    fn reach(&self, wanted: &[State]) -> Result<Result<(), Failure>> {
+        // Most answers come at once, and a look into /proc costs more than they do.
+        const GRACE: Duration = Duration::from_millis(4);
+        let patience = Patience::begin();
+        loop {
+            let pause = patience.pause();
+            let dead = patience.0.elapsed() >= GRACE && !wanted.contains(&self.mailbox.state()) && self.is_dead();
+            let state = self.mailbox.state();
+            interrupt::check()?;
+            match pause {
+                _ if wanted.contains(&state) => return Ok(Ok(())),
+                _ if dead => return Ok(Err(Failure::Dead)),
+                None => return Ok(Err(Failure::Silent)),
+                Some(pause) => self.mailbox.wait(state, Some(pause.max(GRACE))),
+            }
+        }
+    }
+}
+
+#[derive(Default)]
+pub struct Crew {
+    workers: BTreeMap<String, Worker>,
+    /// The processes that have not been reaped.
+    unreaped: Vec<Pid>,
+    fates: BTreeMap<Pid, String>,
+    mailboxes: usize,
+}
+
+impl Crew {
+    /// A mailbox for a worker that is about to be made.
+    pub fn vacancy(&mut self) -> Result<usize> {
+        mailbox::all().get(self.mailboxes).context("a check can make at most 64 workers")?.reset();
+        self.mailboxes += 1;
+        Ok(self.mailboxes - 1)
+    }
+
+    pub fn enlist(&mut self, name: &str, mailbox: usize, id: Pid, thread_of: Option<&str>) {
+        let process = thread_of.and_then(|maker| self.workers.get(maker)).map_or(id, |maker| maker.process);
+        self.unreaped.extend(thread_of.is_none().then_some(id));
+        self.workers.insert(name.to_owned(), Worker { mailbox: &mailbox::all()[mailbox], id, process });
+    }
+
+    pub fn has(&self, id: i32) -> bool {
+        self.workers.values().any(|worker| worker.id.as_raw() == id)
+    }
+
+    /// Runs `action` on a worker. One that could not be made counts as dead.
+    fn with(&self, name: &str, action: impl FnOnce(&Worker) -> Result<Reply>) -> Result<Reply> {
+        self.workers.get(name).map_or(Ok(Err(Failure::Dead)), action)
+    }
+
+    /// Hands over an order, and waits as long as its kind asks.
+    pub fn order(&self, name: &str, order: &Order) -> Result<Reply> {
+        self.with(name, |worker| {
+            if let Err(failure) = worker.reach(&[State::Idle, State::Answered])? {
+                return Ok(Err(failure));
+            }
+            worker.mailbox.put(order).context("the order is longer than 64 KiB")?;
+            worker.mailbox.set(State::Ordered);
+            worker.mailbox.wake();
+            match &*order.verb {
+                _ if order.started => Ok(worker.reach(&[State::Taken, State::Answered])?.and_then(|()| done())),
+                "vfork" => {
+                    let child = || mailbox::all()[order.mailbox].id.load(Ordering::SeqCst);
+                    Patience::until(|| child() != 0 || worker.mailbox.state() == State::Answered || worker.is_dead())?;
+                    if child() == 0 { self.finish(name) } else { Ok(Ok(child().to_string())) }
+                }
+                "exit" | "exit-thread" => {
+                    let ended = || worker.is_dead() && (order.verb != "exit" || self.peek(worker.process).is_some());
+                    Ok(match (Patience::until(ended)?, worker.mailbox.state()) {
+                        (false, _) => Err(Failure::Silent),
+                        (true, State::Ordered) => Err(Failure::Dead),
+                        (true, _) => done(),
+                    })
+                }
+                _ => self.finish(name),
+            }
+        })
+    }
+
+    pub fn finish(&self, name: &str) -> Result<Reply> {
+        self.with(name, |worker| {
+            ensure!(worker.mailbox.state() != State::Idle, "{name} was given no order");
+            match worker.reach(&[State::Answered])? {
+                Ok(()) => Ok(worker.mailbox.get()?),
+                Err(failure) => Ok(Err(failure)),
+            }
+        })
+    }
+
+    pub fn finished(&self, name: &str) -> Result<Reply> {
+        self.with(name, |worker| Ok(yes_or_no(worker.mailbox.state() == State::Answered)))
+    }
+
+    /// How a process ended, if it has.
+    fn peek(&self, process: Pid) -> Option<String> {
+        let flags = WaitPidFlag::WEXITED | WaitPidFlag::WNOHANG | WaitPidFlag::WNOWAIT;
+        self.fates.get(&process).cloned().or_else(|| match waitid(Id::Pid(process), flags) {
+            Ok(WaitStatus::Exited(_, status)) => Some(format!("exited {status}")),
+            Ok(WaitStatus::Signaled(_, signal, _)) => Some(format!("killed {signal}")),
+            _ => None,
+        })
+    }
+
+    pub fn fate(&self, name: &str) -> Result<Reply> {
+        self.with(name, |worker| Ok(Ok(self.peek(worker.process).unwrap_or_else(|| "alive".to_owned()))))
+    }
+
+    pub fn reap(&mut self, name: &str) -> Result<Reply> {
+        let Some(process) = self.workers.get(name).map(|worker| worker.process) else {
+            return Ok(Err(Failure::Dead));
+        };
+        Patience::until(|| self.peek(process).is_some())?;
+        let Some(fate) = self.peek(process) else {
+            return Ok(Err(Failure::Silent));
+        };
+        if self.fates.insert(process, fate.clone()).is_none() {
+            waitpid(process, None)?;
+            self.unreaped.retain(|other| *other != process);
+        }
+        Ok(Ok(fate))
+    }
+
+    /// Kills and reaps every worker.
+    pub fn dismiss(&mut self) -> Result<()> {
+        // A worker may have made another just as the probe stopped listening.
+        let announced = mailbox::all()[..self.mailboxes].iter().map(|mailbox| mailbox.id.load(Ordering::SeqCst));
+        let unknown: Vec<Pid> = announced.filter(|id| *id > 1 && !self.has(*id)).map(Pid::from_raw).collect();
+        self.unreaped.extend(unknown);
+        let remains = |process: &Pid| match waitpid(*process, Some(WaitPidFlag::WNOHANG)) {
+            Ok(WaitStatus::Exited(..) | WaitStatus::Signaled(..)) | Err(Errno::ECHILD) => false,
+            _ => kill(*process, Signal::SIGKILL).is_ok(),
+        };
+        let all_gone = Patience::outlast(|| {
+            self.unreaped.retain(remains);
+            self.unreaped.is_empty()
+        });
+        ensure!(all_gone, "the processes {:?} outlive SIGKILL", self.unreaped);
+        Ok(())
+    }
+}

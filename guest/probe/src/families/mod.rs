@@ -1,0 +1,81 @@
+//! Carries out the checks of the cgroup families. `docs/writing-checks.md` describes the language.
+
+mod actor;
+mod command;
+mod crew;
+mod host;
+mod limits;
+mod mailbox;
+mod run;
+mod verbs;
+
+use std::path::PathBuf;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result};
+use peakrig_report::families::{Check, Family, Observation};
+
+pub use command::{answer, main};
+
+use crate::{interrupt, survey};
+use host::Host;
+
+/// How long a condition or a worker is waited for.
+const DEADLINE: Duration = Duration::from_secs(15);
+
+/// Where a family runs, and what it may touch there.
+#[derive(Debug, Default)]
+struct Options {
+    cgroup: Option<PathBuf>,
+    throwaway: bool,
+    scratch: Option<PathBuf>,
+    trace: bool,
+}
+
+fn observe(family: &Family, checks: &[Check], options: &Options) -> Result<Observation> {
+    let mut observation = Observation::new(family.name, survey::release());
+    match Host::claim(family, options)? {
+        Ok(host) => {
+            for check in checks {
+                observation.traces.push(run::check(&host, check).with_context(|| format!("in {}", check.id))?);
+            }
+            observation.variables = host.variables.clone();
+        }
+        Err(obstacle) => observation.obstacle = Some(obstacle),
+    }
+    Ok(observation)
+}
+
+/// The time since a wait began. Most waits are short, so the pauses start small and grow.
+struct Patience(Instant);
+
+impl Patience {
+    fn begin() -> Patience {
+        Patience(Instant::now())
+    }
+
+    /// How long to sleep next, or `None` once the deadline has passed.
+    fn pause(&self) -> Option<Duration> {
+        let waited = self.0.elapsed();
+        (waited < DEADLINE).then(|| (waited / 4).clamp(Duration::from_micros(300), Duration::from_millis(20)))
+    }
+
+    /// Says whether the condition came in time. A signal does not end the wait.
+    fn outlast(mut condition: impl FnMut() -> bool) -> bool {
+        let patience = Patience::begin();
+        loop {
+            // Taken first, so that the last look comes after the deadline, however long the probe was held up.
+            let pause = patience.pause();
+            match (condition(), pause) {
+                (false, Some(pause)) => std::thread::sleep(pause),
+                (came, _) => return came,
+            }
+        }
+    }
+
+    /// As [`Self::outlast`], but a signal is an error.
+    fn until(mut condition: impl FnMut() -> bool) -> Result<bool> {
+        let came = Patience::outlast(|| condition() || interrupt::check().is_err());
+        interrupt::check().map(|()| came)
+    }
+}

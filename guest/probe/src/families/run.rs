@@ -1,0 +1,243 @@
+//! Carries out one check, and undoes what it did.
+
+use std::fs;
+use std::path::{Path, PathBuf};
+use std::time::Instant;
+
+use anyhow::{Context, Result, bail, ensure};
+use nix::errno::Errno;
+use nix::unistd::Pid;
+use peakrig_report::families::script::{Role, Step, Variables, fill};
+use peakrig_report::families::{Check, Obstacle, Reading, Record, Trace, Why};
+
+use super::Patience;
+use super::actor::{Actor, Order};
+use super::crew::Crew;
+use super::host::Host;
+use super::verbs::{self, Failure, Reply, done};
+use crate::{cgroup, interrupt};
+
+/// The verbs that only the probe knows. Each takes one word.
+const OWN_VERBS: &[&str] = &["fate", "reap", "finish", "finished", "restore"];
+
+/// Finds unknown verbs and wrong numbers of words before anything runs.
+pub fn validate(check: &Check) -> Result<()> {
+    for step in &check.steps {
+        let is_own = OWN_VERBS.contains(&&*step.verb) && step.worker.is_none();
+        let words = if is_own { Some(1..=1) } else { verbs::find(&step.verb).map(|verb| verb.words.clone()) };
+        let words = words.with_context(|| format!("{}: `{}` has no known verb", check.id, step.text))?;
+        ensure!(words.contains(&step.words.len()), "{}: `{}` has too few or too many words", check.id, step.text);
+    }
+    Ok(())
+}
+
+pub fn check(host: &Host, check: &Check) -> Result<Trace> {
+    let mut trace = Trace::new(&check.id);
+    trace.obstacle = host.lacks(check);
+    if trace.obstacle.is_some() {
+        return Ok(trace);
+    }
+    let began = Instant::now();
+    let hits = host.limits.hits();
+    let mut run = Run {
+        host,
+        variables: host.variables.clone(),
+        actor: Actor::new(host.bounds.clone()),
+        crew: Crew::default(),
+        undo: Vec::new(),
+        made: Vec::new(),
+    };
+    let carried_out = run.carry_out(check, &mut trace.records);
+    let undone = run.clear_up();
+    trace.obstacle = carried_out?;
+    undone?;
+    trace.limit_hit = host.limits.hit_since(&hits);
+    if host.trace {
+        eprintln!("{}: took {} ms", check.id, began.elapsed().as_millis());
+    }
+    Ok(trace)
+}
+
+struct Run<'a> {
+    host: &'a Host,
+    variables: Variables,
+    actor: Actor,
+    crew: Crew,
+    undo: Vec<Order>,
+    /// The folders that did not exist before a `mkdir` named them.
+    made: Vec<PathBuf>,
+}
+
+fn order(verb: &str, words: Vec<String>) -> Order {
+    Order { verb: verb.to_owned(), words, mailbox: 0, started: false }
+}
+
+impl Run<'_> {
+    fn carry_out(&mut self, check: &Check, records: &mut Vec<Record>) -> Result<Option<Obstacle>> {
+        match fs::create_dir(&self.host.top) {
+            Err(error) if error.raw_os_error() == Some(Errno::EAGAIN as i32) => {
+                return Ok(Some(Obstacle::new(Why::HostLimit, "cgroup.max.depth or cgroup.max.descendants")));
+            }
+            made => made.and_then(|()| std::env::set_current_dir(&self.host.top)).context("making its cgroup")?,
+        }
+        if let Some(scratch) = self.host.scratch.as_ref().filter(|_| check.host_variables.contains("scratch")) {
+            fs::create_dir(scratch).with_context(|| format!("making {}", scratch.display()))?;
+        }
+        if !check.controllers.is_empty() {
+            let wanted: Vec<String> = check.controllers.iter().map(|name| format!("+{name}")).collect();
+            if let Err(error) = cgroup::try_write(Path::new("."), "cgroup.subtree_control", &wanted.join(" ")) {
+                let detail = format!("enabling {} gave {}", check.controllers.join(" "), cgroup::errno(&error));
+                return Ok(Some(Obstacle::new(Why::SetUpRefused, detail)));
+            }
+        }
+        for step in &check.steps {
+            let began = Instant::now();
+            let reading = self.settle(step).with_context(|| format!("at `{}`", step.text))?;
+            if self.host.trace {
+                eprintln!("{}: {} => {reading:?} ({} us)", check.id, step.text, began.elapsed().as_micros());
+            }
+            let reading = match reading {
+                Ok(reading) => reading,
+                Err(obstacle) => return Ok(Some(obstacle)),
+            };
+            let stops = step.obstacle(&reading, &self.variables).is_some();
+            step.remember(&reading, &mut self.variables);
+            records.push(Record::new(&step.text, reading));
+            if stops {
+                break;
+            }
+        }
+        Ok(None)
+    }
+
+    /// Does a step, as often as it takes.
+    fn settle(&mut self, step: &Step) -> Result<Result<Reading, Obstacle>> {
+        interrupt::check()?;
+        // A variable has no value if the step that should have set it was refused.
+        let words = match step.words.iter().map(|word| fill(word, &self.variables)).collect::<Result<Vec<_>, _>>() {
+            Ok(words) => words,
+            Err(mistake) => return Ok(Err(Obstacle::new(Why::PreconditionMissed, mistake))),
+        };
+        let patience = Patience::begin();
+        loop {
+            let pause = patience.pause();
+            let reply = self.attempt(step, &words)?;
+            match (self.reading(step, &words, reply)?, pause) {
+                (Ok(reading), Some(pause)) if !step.is_settled(&reading, &self.variables) => std::thread::sleep(pause),
+                (reading, _) => return Ok(reading),
+            }
+            interrupt::check()?;
+        }
+    }
+
+    fn attempt(&mut self, step: &Step, words: &[String]) -> Result<Reply> {
+        let mut order = Order { started: step.start, ..order(&step.verb, words.to_vec()) };
+        if step.role == Role::Undo {
+            self.undo.push(order);
+            return Ok(done());
+        }
+        if let Some(refusal) = self.stranger(&order) {
+            return Ok(Err(refusal));
+        }
+        match &*step.verb {
+            "fate" => return self.crew.fate(&words[0]),
+            "reap" => return self.crew.reap(&words[0]),
+            "finish" => return self.crew.finish(&words[0]),
+            "finished" => return self.crew.finished(&words[0]),
+            "restore" => return Ok(self.restore_later(&words[0])),
+            "mkdir" => {
+                let is_new = |path: &PathBuf| path.is_relative() || !path.exists();
+                self.made.extend(words.iter().map(PathBuf::from).filter(is_new));
+            }
+            _ => {}
+        }
+        if step.newborn().is_some() {
+            ensure!(!step.start, "a worker cannot be made with `start`");
+            order.mailbox = self.crew.vacancy()?;
+        }
+        let reply = match &step.worker {
+            Some(worker) => self.crew.order(worker, &order)?,
+            None => self.actor.obey(&order),
+        };
+        if let (Some(name), Ok(id)) = (step.newborn(), &reply) {
+            let thread_of = step.worker.as_deref().filter(|_| step.verb == "thread");
+            self.crew.enlist(name, order.mailbox, Pid::from_raw(id.parse()?), thread_of);
+        }
+        Ok(reply)
+    }
+
+    /// On a real host, refuses to move, signal or trace a task that is not the check's own.
+    fn stranger(&self, order: &Order) -> Option<Failure> {
+        let id = match (&*order.verb, &order.words[..]) {
+            _ if self.host.bounds.throwaway => return None,
+            ("signal", [id, _]) | ("trace", [_, id]) => id,
+            ("write" | "set", [file, id, ..]) if file.ends_with(".procs") || file.ends_with(".threads") => id,
+            _ => return None,
+        };
+        let id: i32 = id.trim().parse().ok()?;
+        (!self.crew.has(id) && Path::new(&format!("/proc/{id}")).exists())
+            .then(|| Failure::null(Why::NeedsThrowaway, "it names a task that is not its own"))
+    }
+
+    fn restore_later(&mut self, path: &str) -> Reply {
+        self.actor.may_change(path)?;
+        let before = self.actor.obey(&order("read", vec![path.to_owned()]))?;
+        self.undo.push(order("write", vec![path.to_owned(), before + "\n"]));
+        done()
+    }
+
+    fn reading(&self, step: &Step, words: &[String], reply: Reply) -> Result<Result<Reading, Obstacle>> {
+        let foreseen = || step.role == Role::Maybe || step.expectation.as_ref().is_some_and(|it| it.names("ENOENT"));
+        let errno = |name: &str| Ok(Reading::Errno(name.to_owned()));
+        Ok(match reply {
+            Ok(value) => Ok(Reading::Value(value)),
+            Err(Failure::Errno(number)) => {
+                let number = Errno::from_raw(number);
+                self.host.limits.explain(&step.verb, words, number).map_or(errno(&format!("{number:?}")), Err)
+            }
+            Err(Failure::Dead) => errno("DEAD"),
+            Err(Failure::Silent) => errno("SILENT"),
+            Err(Failure::Null(obstacle)) if obstacle.code == Why::AbsentFile && foreseen() => errno("ENOENT"),
+            Err(Failure::Null(obstacle)) if obstacle.code == Why::AbsentKey && step.role == Role::Maybe => {
+                errno("ENOKEY")
+            }
+            Err(Failure::Null(obstacle)) => Err(obstacle),
+            Err(Failure::Mistake(mistake)) => bail!(mistake),
+        })
+    }
+
+    fn clear_up(mut self) -> Result<()> {
+        let dismissed = self.crew.dismiss();
+        for order in self.undo.iter().rev() {
+            if let Err(failure) = self.actor.obey(order) {
+                eprintln!("warning: `undo {} {}` gave {failure:?}", order.verb, order.words.join(" "));
+            }
+        }
+        self.actor.forget_all();
+        // Listing a cgroup costs more than removing it, so the known ones go first.
+        for path in self.made.iter().rev().filter(|path| self.actor.may_change(&path.to_string_lossy()).is_ok()) {
+            let is_cgroup = || path.is_absolute() && path.join("cgroup.procs").exists();
+            if fs::remove_dir(path).is_err() && is_cgroup() {
+                cgroup::remove(path)?;
+            }
+        }
+        std::env::set_current_dir("/")?;
+        if fs::remove_dir(&self.host.top).is_err() && self.host.top.exists() {
+            cgroup::remove(&self.host.top)?;
+        }
+        if let Some(scratch) = self.host.scratch.as_ref().filter(|scratch| scratch.exists()) {
+            fs::remove_dir_all(scratch).with_context(|| format!("removing {}", scratch.display()))?;
+        }
+        dismissed
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use peakrig_report::families::ALL;
+
+    #[test]
+    fn every_built_in_step_has_a_verb() {
+        ALL.iter().flat_map(|family| family.checks()).for_each(|check| super::validate(&check).unwrap());
+    }
+}

@@ -1,0 +1,193 @@
+//! Verbs that make, end, stop and look at processes and threads.
+
+use std::fs::{self, File};
+use std::os::fd::AsRawFd;
+use std::sync::atomic::Ordering;
+
+use nix::errno::Errno;
+use nix::libc;
+use nix::sched::CloneFlags;
+use nix::sys::signal::{SigHandler, Signal, kill};
+use nix::sys::{prctl, ptrace};
+use nix::unistd::{Gid, Pid, Uid, getegid, geteuid, setgroups, setresgid, setresuid};
+
+use super::{Actor, Failure, Reply, Verb, Why, amount, choice, done};
+use crate::cgroup;
+use crate::families::{Patience, mailbox};
+
+pub const VERBS: &[Verb] = &[
+    Verb::new("spawn", 1..=3, |actor, words| spawn(actor, words, 0)),
+    Verb::new("vfork", 1..=3, |actor, words| spawn(worker(actor)?, words, libc::CLONE_VFORK)),
+    Verb::new("thread", 1..=1, thread),
+    Verb::new("ping", 0..=0, |actor, _| worker(actor).and_then(|_| done())),
+    Verb::new("spin", 0..=0, |actor, _| worker(actor).map(|actor| actor.between_orders(|| ())).and_then(|()| done())),
+    Verb::new("rest", 0..=0, |actor, _| worker(actor).map(Actor::rest).and_then(|()| done())),
+    Verb::new("exit", 0..=1, |actor, words| exit(actor, libc::SYS_exit_group, words)),
+    Verb::new("exit-thread", 0..=0, |actor, words| exit(actor, libc::SYS_exit, words)),
+    Verb::new("become", 1..=1, become_user),
+    Verb::new("unshare", 1..=4, unshare),
+    Verb::new("setns", 2..=2, setns),
+    Verb::new("signal", 2..=2, signal),
+    Verb::new("state", 1..=1, |_, words| Ok(task_state(amount(&words[0])?))),
+    Verb::new("cgroup", 1..=1, |_, words| cgroup_of(&words[0])),
+    Verb::new("trace", 2..=2, trace),
+];
+
+const CLONE_INTO_CGROUP: u64 = 1 << 33;
+
+/// Keeps the probe from doing to itself what only a worker should.
+pub fn worker(actor: &mut Actor) -> Result<&mut Actor, Failure> {
+    if actor.own.is_some() { Ok(actor) } else { Err(Failure::mistake("only a worker can do this")) }
+}
+
+/// Forks with `CLONE_` flags, perhaps into a cgroup. The child gets `None`, and dies with its parent.
+pub fn clone_process(flags: i32, into: Option<&File>) -> Result<Option<Pid>, Failure> {
+    // With `CLONE_PARENT` the child takes its maker's exit signal, and `clone3` refuses another.
+    let exit_signal = if flags & libc::CLONE_PARENT == 0 { libc::SIGCHLD } else { 0 };
+    // `struct clone_args`, of which only flags, exit_signal and cgroup are set.
+    let mut arguments = [0_u64; 11];
+    // SAFETY: no memory is shared, so this is a fork. The maker's other threads wait for orders and hold no lock.
+    let id = Errno::result(unsafe {
+        match into {
+            None => libc::syscall(
+                libc::SYS_clone,
+                libc::c_long::from(flags | exit_signal),
+                0_usize,
+                0_usize,
+                0_usize,
+                0_usize,
+            ),
+            Some(cgroup) => {
+                arguments[0] = flags as u64 | CLONE_INTO_CGROUP;
+                arguments[4] = exit_signal as u64;
+                arguments[10] = cgroup.as_raw_fd() as u64;
+                libc::syscall(libc::SYS_clone3, arguments.as_ptr(), size_of_val(&arguments))
+            }
+        }
+    });
+    match id {
+        Err(Errno::ENOSYS | Errno::E2BIG) => Err(Failure::null(Why::AbsentSyscall, "clone3 with CLONE_INTO_CGROUP")),
+        Err(errno) => Err(errno.into()),
+        Ok(0) => {
+            let _ = prctl::set_pdeathsig(Signal::SIGKILL);
+            Ok(None)
+        }
+        Ok(id) => Ok(Some(Pid::from_raw(id as i32))),
+    }
+}
+
+fn spawn(actor: &mut Actor, words: &[String], flags: i32) -> Reply {
+    let into = match words {
+        [_] => None,
+        [_, word, kept] if word == "in" && kept.starts_with('&') => Some(actor.kept::<File>(kept)?.try_clone()?),
+        [_, word, path] if word == "in" => Some(actor.may_change(path).and_then(|()| Ok(File::open(path)?))?),
+        _ => return Err(Failure::mistake("expected NAME, or NAME in PATH")),
+    };
+    let by_the_probe = actor.own.is_none();
+    let child = clone_process(flags | if by_the_probe { 0 } else { libc::CLONE_PARENT }, into.as_ref())?;
+    drop(into);
+    if let Some(child) = child {
+        return Ok(child.to_string());
+    }
+    for signal in [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP, Signal::SIGQUIT].iter().filter(|_| by_the_probe) {
+        // SAFETY: the default action is no handler.
+        let _ = unsafe { nix::sys::signal::signal(*signal, SigHandler::SigDfl) };
+    }
+    actor.serve(actor.newborn)
+}
+
+fn thread(actor: &mut Actor, _: &[String]) -> Reply {
+    let (bounds, mailbox) = (worker(actor)?.bounds.clone(), actor.newborn);
+    std::thread::Builder::new().stack_size(256 << 10).spawn(move || Actor::new(bounds).serve(mailbox))?;
+    let id = || mailbox::all()[mailbox].id.load(Ordering::SeqCst);
+    std::thread::yield_now();
+    if Patience::outlast(|| id() != 0) { Ok(id().to_string()) } else { Err(Failure::Silent) }
+}
+
+fn exit(actor: &mut Actor, call: libc::c_long, words: &[String]) -> Reply {
+    worker(actor)?;
+    let status: i32 = words.first().map_or(Ok(0), |word| amount(word))?;
+    // SAFETY: both calls end the caller at once, and no other thread uses its stack.
+    unsafe { libc::syscall(call, status) };
+    Err(Errno::last().into())
+}
+
+fn become_user(actor: &mut Actor, words: &[String]) -> Reply {
+    worker(actor)?;
+    let id = amount(&words[0])?;
+    let (uid, gid) = (Uid::from_raw(id), Gid::from_raw(id));
+    // A user namespace may forbid this, and no check gives a group any rights.
+    let _ = setgroups(&[]);
+    setresgid(gid, gid, gid)?;
+    setresuid(uid, uid, uid)?;
+    // The change of user cleared both.
+    prctl::set_dumpable(true)?;
+    prctl::set_pdeathsig(Signal::SIGKILL)?;
+    done()
+}
+
+const NAMESPACES: &[(&str, (CloneFlags, &str))] = &[
+    ("cgroup", (CloneFlags::from_bits_retain(libc::CLONE_NEWCGROUP), "cgroup")),
+    ("mount", (CloneFlags::CLONE_NEWNS, "mnt")),
+    ("user", (CloneFlags::CLONE_NEWUSER, "user")),
+    ("pid", (CloneFlags::CLONE_NEWPID, "pid")),
+];
+
+fn unshare(actor: &mut Actor, words: &[String]) -> Reply {
+    worker(actor)?;
+    let flags = words.iter().map(|word| Ok(choice(word, NAMESPACES)?.0)).collect::<Result<CloneFlags, Failure>>()?;
+    let (uid, gid) = (geteuid(), getegid());
+    nix::sched::unshare(flags)?;
+    if flags.contains(CloneFlags::CLONE_NEWUSER) {
+        fs::write("/proc/self/setgroups", "deny")?;
+        fs::write("/proc/self/uid_map", format!("0 {uid} 1"))?;
+        fs::write("/proc/self/gid_map", format!("0 {gid} 1"))?;
+    }
+    if flags.contains(CloneFlags::CLONE_NEWNS) {
+        let private = nix::mount::MsFlags::MS_REC | nix::mount::MsFlags::MS_PRIVATE;
+        nix::mount::mount(None::<&str>, "/", None::<&str>, private, None::<&str>)?;
+    }
+    done()
+}
+
+fn setns(actor: &mut Actor, words: &[String]) -> Reply {
+    worker(actor)?;
+    let (flag, name) = choice(&words[1], NAMESPACES)?;
+    nix::sched::setns(File::open(format!("/proc/{}/ns/{name}", words[0]))?, flag)?;
+    done()
+}
+
+/// One task's id: never a group, or everyone.
+fn task(word: &str) -> Result<Pid, Failure> {
+    let id = word.parse().ok().filter(|id| *id > 0);
+    id.map(Pid::from_raw).ok_or_else(|| Failure::mistake(format!("{word} is not the id of a task")))
+}
+
+fn signal(_: &mut Actor, words: &[String]) -> Reply {
+    let signal = format!("SIG{}", words[1]).parse::<Signal>();
+    kill(task(&words[0])?, signal.map_err(|_| Failure::mistake(format!("there is no signal {}", words[1])))?)?;
+    done()
+}
+
+pub fn task_state(id: i32) -> String {
+    let stat = cgroup::text(format!("/proc/{id}/task/{id}/stat"));
+    stat.as_ref().and_then(|stat| stat.rsplit_once(") ")?.1.get(..1)).unwrap_or("gone").to_owned()
+}
+
+pub fn cgroup_of(id: &str) -> Reply {
+    let text = fs::read_to_string(format!("/proc/{id}/cgroup"))?;
+    Ok(text.lines().find_map(|line| line.strip_prefix("0::")).unwrap_or_default().to_owned())
+}
+
+fn trace(_: &mut Actor, words: &[String]) -> Reply {
+    type Request = fn(Pid) -> nix::Result<()>;
+    const REQUESTS: &[(&str, Request)] = &[
+        ("seize", |id| ptrace::seize(id, ptrace::Options::empty())),
+        ("attach", ptrace::attach),
+        ("interrupt", ptrace::interrupt),
+        ("cont", |id| ptrace::cont(id, None)),
+        ("detach", |id| ptrace::detach(id, None)),
+    ];
+    choice(&words[0], REQUESTS)?(task(&words[1])?)?;
+    done()
+}

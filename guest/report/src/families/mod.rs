@@ -1,0 +1,65 @@
+//! The cgroup families: checks as text, what a probe saw of them, and the judge.
+//!
+//! `docs/writing-checks.md` describes the language.
+
+mod judge;
+mod observation;
+mod report;
+#[doc(hidden)]
+pub mod script;
+mod table;
+
+use std::fmt;
+
+pub use judge::judge;
+#[doc(hidden)]
+pub use judge::judge_by;
+pub use observation::{Observation, Obstacle, Reading, Record, Trace, Why};
+pub use report::{CheckOutcome, Outcome, Reason, Report, StepResult};
+pub use script::Check;
+pub use table::ALL;
+
+/// A built-in probe that covers one part of cgroup v2.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Family {
+    pub name: &'static str,
+    pub needs: Needs,
+    /// Whether it is worth running as an unprivileged user and in a namespace too.
+    pub about_permissions: bool,
+    /// The name and text of each file of checks.
+    files: &'static [(&'static str, &'static str)],
+}
+
+/// What a guest must have for every check of a family to be measured.
+#[derive(Clone, Copy, Debug, PartialEq)]
+#[non_exhaustive]
+pub struct Needs {
+    pub cpus: u8,
+    pub disk: bool,
+    pub swap: bool,
+    pub controllers: &'static [&'static str],
+}
+
+impl Family {
+    pub fn named(name: &str) -> Option<&'static Family> {
+        ALL.iter().find(|family| family.name == name)
+    }
+
+    /// The checks, in the order in which they run.
+    pub fn checks(&self) -> Vec<Check> {
+        script::parse(self.files).unwrap_or_else(|error| panic!("{} is built in and must parse: {error}", self.name))
+    }
+}
+
+/// A mistake in a file of checks, or an observation that does not fit them.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Error(String);
+
+impl fmt::Display for Error {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        formatter.write_str(&self.0)
+    }
+}
+
+impl std::error::Error for Error {}

@@ -1,0 +1,41 @@
+//! One row for each family.
+
+use super::{Family, Needs};
+
+const PLAIN: Needs = Needs { cpus: 1, disk: false, swap: false, controllers: &[] };
+
+macro_rules! family {
+    ($name:literal, $needs:expr, about_permissions: $permissions:literal, [$($file:literal),* $(,)?]) => {
+        Family {
+            name: $name,
+            needs: $needs,
+            about_permissions: $permissions,
+            files: &[$((concat!($name, "/", $file, ".checks"), include_str!(concat!($name, "/", $file, ".checks")))),*],
+        }
+    };
+}
+
+pub const ALL: &[Family] = &[
+    family!("cgroup-core", Needs { controllers: &["memory", "pids"], ..PLAIN }, about_permissions: true, [
+    ]),
+    family!("cgroup-freezer", PLAIN, about_permissions: false, [
+    ]),
+    family!("cgroup-kill", PLAIN, about_permissions: true, [
+        "kill",
+    ]),
+    family!("cgroup-pids", Needs { controllers: &["pids"], ..PLAIN }, about_permissions: true, [
+        "limit",
+    ]),
+    family!("cgroup-memory", Needs { disk: true, swap: true, controllers: &["memory"], ..PLAIN }, about_permissions: false, [
+    ]),
+    family!("cgroup-cpu", Needs { cpus: 2, controllers: &["cpu"], ..PLAIN }, about_permissions: false, [
+    ]),
+    family!("cgroup-cpuset", Needs { cpus: 2, controllers: &["cpuset"], ..PLAIN }, about_permissions: false, [
+    ]),
+    family!("cgroup-io", Needs { disk: true, controllers: &["io", "memory"], ..PLAIN }, about_permissions: false, [
+    ]),
+    family!("cgroup-pressure", Needs { controllers: &["memory"], ..PLAIN }, about_permissions: true, [
+    ]),
+    family!("cgroup-values", Needs { cpus: 2, disk: true, controllers: &["cpu", "cpuset", "io", "memory", "pids"], ..PLAIN }, about_permissions: false, [
+    ]),
+];
