@@ -29,10 +29,13 @@ pub const ALL: &[Family] = &[
     family!("cgroup-memory", Needs { disk: true, swap: true, controllers: &["memory"], ..PLAIN }, about_permissions: false, [
     ]),
     family!("cgroup-cpu", Needs { cpus: 2, controllers: &["cpu"], ..PLAIN }, about_permissions: false, [
+        "stat", "bandwidth", "weight", "uclamp",
     ]),
-    family!("cgroup-cpuset", Needs { cpus: 2, controllers: &["cpuset"], ..PLAIN }, about_permissions: false, [
+    family!("cgroup-cpuset", Needs { cpus: 3, controllers: &["cpuset"], ..PLAIN }, about_permissions: false, [
+        "cpus", "mems", "partitions", "invalid", "exclusive", "hotplug",
     ]),
-    family!("cgroup-io", Needs { disk: true, controllers: &["io", "memory"], ..PLAIN }, about_permissions: false, [
+    family!("cgroup-io", Needs { cpus: 2, disk: true, controllers: &["io", "memory"], ..PLAIN }, about_permissions: false, [
+        "stat", "max", "writeback", "cost", "latency",
     ]),
     family!("cgroup-pressure", Needs { controllers: &["memory"], ..PLAIN }, about_permissions: true, [
     ]),

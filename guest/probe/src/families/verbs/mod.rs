@@ -1,7 +1,10 @@
 //! What a step can do. The same function serves the probe and its workers.
 
+mod cpu;
+mod disk;
 mod files;
 mod notices;
+mod tally;
 mod tasks;
 
 use std::io;
@@ -18,8 +21,11 @@ pub use super::actor::Actor;
 
 const GROUPS: &[&[Verb]] = &[
     // One row for each file.
+    cpu::VERBS,
     files::VERBS,
+    disk::VERBS,
     notices::VERBS,
+    tally::VERBS,
     tasks::VERBS,
 ];
 

@@ -1,0 +1,195 @@
+//! Verbs for scheduling: where a task runs, under which policy, and for how long.
+
+use std::fs::{self, File};
+use std::num::NonZeroUsize;
+use std::os::fd::AsRawFd;
+use std::ptr::NonNull;
+use std::time::Duration;
+
+use nix::errno::Errno;
+use nix::libc;
+use nix::sched::{CpuSet, sched_getcpu, sched_setaffinity};
+use nix::sys::mman::{MapFlags, ProtFlags, mmap_anonymous};
+use nix::time::{ClockId, clock_gettime};
+use nix::unistd::Pid;
+
+use super::{Actor, Failure, Reply, Verb, Why, amount, choice, done, yes_or_no};
+
+pub const VERBS: &[Verb] = &[
+    Verb::new("pin", 1..=2, pin),
+    Verb::new("which-cpu", 0..=0, |_, _| Ok(sched_getcpu()?.to_string())),
+    Verb::new("domain", 1..=1, domain),
+    Verb::new("nice", 2..=2, nice),
+    Verb::new("policy", 2..=2, policy),
+    Verb::new("clamp", 3..=3, clamp),
+    Verb::new("clamped", 1..=1, clamped),
+    Verb::new("burn", 1..=1, burn),
+    Verb::new("cpu-time", 1..=1, |_, words| Ok(cpu_time(&words[0])?.to_string())),
+    Verb::new("enter-kernel", 0..=0, enter_kernel),
+    Verb::new("in-kernel", 1..=1, in_kernel),
+    Verb::new("page-node", 0..=0, page_node),
+    Verb::new("bind-memory", 1..=1, bind_memory),
+];
+
+/// What `enter-kernel` has the kernel fill, over and over.
+const SINK: usize = 2 << 20;
+
+/// Sets a task's affinity, or with one word the caller's.
+fn pin(_: &mut Actor, words: &[String]) -> Reply {
+    let (task, list) = if let [task, list] = words { (amount(task)?, list) } else { (0, &words[0]) };
+    let mut cpus = CpuSet::new();
+    for range in list.split(',') {
+        let (first, last) = range.split_once('-').unwrap_or((range, range));
+        (amount::<usize>(first)?..=amount(last)?).try_for_each(|cpu| cpus.set(cpu))?;
+    }
+    sched_setaffinity(Pid::from_raw(task), &cpus)?;
+    done()
+}
+
+/// The CPUs among which a CPU's load is balanced: the span of its widest scheduling domain.
+fn domain(actor: &mut Actor, words: &[String]) -> Reply {
+    let text = super::files::read(actor, "/proc/schedstat")?;
+    let heading = format!("cpu{} ", words[0]);
+    let below = text.lines().skip_while(|line| !line.starts_with(&heading)).skip(1);
+    let Some(widest) = below.take_while(|line| line.starts_with("domain")).last() else {
+        return Ok("none".to_owned());
+    };
+    // Newer kernels put the domain's name, in capitals, before its mask.
+    let mask = widest.split(' ').skip(1).find(|word| !word.contains(char::is_uppercase)).unwrap_or_default();
+    let digits = mask.chars().rev().filter_map(|digit| digit.to_digit(16));
+    let bits = digits.flat_map(|digit| (0..4).map(move |bit| digit >> bit & 1 == 1));
+    let cpus: Vec<usize> = bits.enumerate().filter_map(|(cpu, is_set)| is_set.then_some(cpu)).collect();
+    let ranges = cpus.chunk_by(|cpu, next| cpu + 1 == *next).map(|run| match run {
+        [first, .., last] => format!("{first}-{last}"),
+        _ => run[0].to_string(),
+    });
+    Ok(ranges.collect::<Vec<_>>().join(","))
+}
+
+fn nice(_: &mut Actor, words: &[String]) -> Reply {
+    // SAFETY: the call takes only numbers.
+    Errno::result(unsafe { libc::setpriority(libc::PRIO_PROCESS, amount(&words[0])?, amount(&words[1])?) })?;
+    done()
+}
+
+/// The kernel's `struct sched_attr`. libc's lacks the clamps.
+#[derive(Default)]
+#[repr(C)]
+struct Attributes {
+    size: u32,
+    policy: i32,
+    flags: u64,
+    nice: i32,
+    priority: u32,
+    runtime: u64,
+    deadline: u64,
+    period: u64,
+    clamps: [u32; 2],
+}
+
+fn set_attributes(task: &str, attributes: Attributes) -> Reply {
+    let attributes = Attributes { size: size_of::<Attributes>() as u32, ..attributes };
+    // SAFETY: `attributes` has the layout and the size that it declares, and outlives the call.
+    Errno::result(unsafe { libc::syscall(libc::SYS_sched_setattr, amount::<i32>(task)?, &raw const attributes, 0) })?;
+    done()
+}
+
+fn policy(_: &mut Actor, words: &[String]) -> Reply {
+    const POLICIES: &[(&str, i32)] = &[
+        ("other", libc::SCHED_OTHER),
+        ("batch", libc::SCHED_BATCH),
+        ("idle", libc::SCHED_IDLE),
+        ("fifo", libc::SCHED_FIFO),
+        ("deadline", libc::SCHED_DEADLINE),
+    ];
+    let plain = Attributes { policy: choice(&words[1], POLICIES)?, ..Attributes::default() };
+    let attributes = match plain.policy {
+        libc::SCHED_FIFO => Attributes { priority: 1, ..plain },
+        libc::SCHED_DEADLINE => Attributes { runtime: 1_000_000, deadline: 10_000_000, period: 10_000_000, ..plain },
+        _ => plain,
+    };
+    set_attributes(&words[0], attributes)
+}
+
+fn clamp(_: &mut Actor, words: &[String]) -> Reply {
+    let flags = (libc::SCHED_FLAG_KEEP_ALL | libc::SCHED_FLAG_UTIL_CLAMP) as u64;
+    let clamps = [amount(&words[1])?, amount(&words[2])?];
+    set_attributes(&words[0], Attributes { flags, clamps, ..Attributes::default() })
+}
+
+fn clamped(actor: &mut Actor, words: &[String]) -> Reply {
+    let text = super::files::read(actor, &format!("/proc/{}/sched", words[0]))?;
+    let lines = text.lines().filter(|line| line.starts_with("effective uclamp."));
+    match lines.filter_map(|line| line.split_whitespace().last()).collect::<Vec<_>>()[..] {
+        [least, most] => Ok(format!("{least} {most}")),
+        _ => Err(Failure::null(Why::LacksFeature, "effective clamps in /proc/PID/sched")),
+    }
+}
+
+/// Uses this many microseconds of CPU time, and gives all that the thread has used so far.
+fn burn(_: &mut Actor, words: &[String]) -> Reply {
+    let used = || clock_gettime(ClockId::CLOCK_THREAD_CPUTIME_ID).map(|time| Duration::from(time).as_micros());
+    let goal = used()? + amount::<u128>(&words[0])?;
+    loop {
+        match used()? {
+            now if now >= goal => return Ok(now.to_string()),
+            // The clock is a system call, and most of the time should be user time.
+            _ => (0..20_000).for_each(|round| _ = std::hint::black_box(round)),
+        }
+    }
+}
+
+/// A task's CPU time in microseconds, as the scheduler last booked it.
+pub fn cpu_time(task: &str) -> Result<u64, Failure> {
+    let text = fs::read_to_string(format!("/proc/{task}/schedstat")).unwrap_or_default();
+    let nanoseconds = text.split(' ').next().and_then(|word| word.parse::<u64>().ok());
+    nanoseconds.map(|time| time / 1000).ok_or_else(|| Failure::null(Why::LacksFeature, "/proc/PID/schedstat"))
+}
+
+fn map(length: usize, flags: MapFlags) -> Result<NonNull<libc::c_void>, Errno> {
+    let length = NonZeroUsize::new(length).ok_or(Errno::EINVAL)?;
+    // SAFETY: the kernel chooses the address, so nothing is replaced.
+    unsafe { mmap_anonymous(None, length, ProtFlags::PROT_READ | ProtFlags::PROT_WRITE, flags) }
+}
+
+/// Computes in the kernel until it is killed, in system calls that each take seconds.
+fn enter_kernel(_: &mut Actor, _: &[String]) -> Reply {
+    let random = File::open("/dev/urandom")?;
+    let pieces = [libc::iovec { iov_base: map(SINK, MapFlags::MAP_SHARED)?.as_ptr(), iov_len: SINK }; 1000];
+    loop {
+        // SAFETY: every piece is the mapping above, which is never unmapped and which nothing else uses.
+        Errno::result(unsafe { libc::readv(random.as_raw_fd(), pieces.as_ptr(), pieces.len() as i32) })?;
+    }
+}
+
+/// Whether `enter-kernel` has got there. Only the kernel touches its shared mapping.
+fn in_kernel(actor: &mut Actor, words: &[String]) -> Reply {
+    let status = super::files::read(actor, &format!("/proc/{}/status", words[0]))?;
+    let resident = super::files::field(&status, "status", &["RssShmem".to_owned()])?;
+    yes_or_no(amount::<usize>(resident.trim_end_matches(" kB"))? * 1024 >= SINK / 4)
+}
+
+/// The node that holds one page of the caller's, which the first call allocates.
+fn page_node(actor: &mut Actor, _: &[String]) -> Reply {
+    const NODE_OF_ADDRESS: usize = 0b11;
+    if actor.kept::<NonNull<u8>>("page-node").is_err() {
+        let page = map(1, MapFlags::MAP_PRIVATE)?.cast::<u8>();
+        // SAFETY: the page has just been mapped for writing.
+        unsafe { page.write_volatile(1) };
+        actor.keep("page-node", page);
+    }
+    let page = actor.kept::<NonNull<u8>>("page-node")?.as_ptr();
+    let mut node = 0_i32;
+    // SAFETY: the kernel writes one int to `node`, and is given no mask to fill.
+    Errno::result(unsafe {
+        libc::syscall(libc::SYS_get_mempolicy, &raw mut node, 0_usize, 0_usize, page, NODE_OF_ADDRESS)
+    })?;
+    Ok(node.to_string())
+}
+
+fn bind_memory(_: &mut Actor, words: &[String]) -> Reply {
+    let mask = 1_u64.checked_shl(amount(&words[0])?).ok_or_else(|| Failure::mistake("a node is below 64"))?;
+    // SAFETY: the kernel reads one bit less than it is told, which is all of `mask`.
+    Errno::result(unsafe { libc::syscall(libc::SYS_set_mempolicy, libc::MPOL_BIND, &raw const mask, 65_usize) })?;
+    done()
+}
