@@ -152,6 +152,12 @@ impl Crew {
         Ok(Ok(fate))
     }
 
+    pub fn kill(&self) {
+        for process in &self.unreaped {
+            let _ = kill(*process, Signal::SIGKILL);
+        }
+    }
+
     /// Kills and reaps every worker.
     pub fn dismiss(&mut self) -> Result<()> {
         // A worker may have made another just as the probe stopped listening.

@@ -207,8 +207,11 @@ impl Run<'_> {
     }
 
     fn clear_up(mut self) -> Result<()> {
+        // An `undo` may be what lets a worker die, or may succeed only once the workers are gone.
+        self.crew.kill();
+        let refused: Vec<&Order> = self.undo.iter().rev().filter(|order| self.actor.obey(order).is_err()).collect();
         let dismissed = self.crew.dismiss();
-        for order in self.undo.iter().rev() {
+        for order in refused {
             if let Err(failure) = self.actor.obey(order) {
                 eprintln!("warning: `undo {} {}` gave {failure:?}", order.verb, order.words.join(" "));
             }

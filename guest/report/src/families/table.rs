@@ -17,14 +17,16 @@ macro_rules! family {
 
 pub const ALL: &[Family] = &[
     family!("cgroup-core", Needs { controllers: &["memory", "pids"], ..PLAIN }, about_permissions: true, [
+        "processes", "threads", "controllers", "files", "delegation", "namespaces", "devices", "mounts",
     ]),
     family!("cgroup-freezer", PLAIN, about_permissions: false, [
+        "freeze", "time",
     ]),
     family!("cgroup-kill", PLAIN, about_permissions: true, [
         "kill",
     ]),
     family!("cgroup-pids", Needs { controllers: &["pids"], ..PLAIN }, about_permissions: true, [
-        "limit",
+        "limit", "events",
     ]),
     family!("cgroup-memory", Needs { disk: true, swap: true, controllers: &["memory"], ..PLAIN }, about_permissions: false, [
     ]),

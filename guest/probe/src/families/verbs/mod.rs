@@ -1,9 +1,12 @@
 //! What a step can do. The same function serves the probe and its workers.
 
 mod cpu;
+mod devices;
 mod disk;
 mod files;
+mod mounts;
 mod notices;
+mod stalls;
 mod tally;
 mod tasks;
 
@@ -26,6 +29,11 @@ const GROUPS: &[&[Verb]] = &[
     disk::VERBS,
     notices::VERBS,
     tally::VERBS,
+    devices::VERBS,
+    files::VERBS,
+    mounts::VERBS,
+    notices::VERBS,
+    stalls::VERBS,
     tasks::VERBS,
 ];
 

@@ -2,12 +2,13 @@
 
 use std::fs::{self, File};
 use std::os::fd::AsRawFd;
+use std::os::unix::fs::MetadataExt;
 use std::sync::atomic::Ordering;
 
 use nix::errno::Errno;
 use nix::libc;
 use nix::sched::CloneFlags;
-use nix::sys::signal::{SigHandler, Signal, kill};
+use nix::sys::signal::{SigHandler, SigSet, Signal, kill};
 use nix::sys::{prctl, ptrace};
 use nix::unistd::{Gid, Pid, Uid, getegid, geteuid, setgroups, setresgid, setresuid};
 
@@ -16,7 +17,7 @@ use crate::cgroup;
 use crate::families::{Patience, mailbox};
 
 pub const VERBS: &[Verb] = &[
-    Verb::new("spawn", 1..=3, |actor, words| spawn(actor, words, 0)),
+    Verb::new("spawn", 1..=4, |actor, words| spawn(actor, words, 0)),
     Verb::new("vfork", 1..=3, |actor, words| spawn(worker(actor)?, words, libc::CLONE_VFORK)),
     Verb::new("thread", 1..=1, thread),
     Verb::new("ping", 0..=0, |actor, _| worker(actor).and_then(|_| done())),
@@ -25,10 +26,17 @@ pub const VERBS: &[Verb] = &[
     Verb::new("exit", 0..=1, |actor, words| exit(actor, libc::SYS_exit_group, words)),
     Verb::new("exit-thread", 0..=0, |actor, words| exit(actor, libc::SYS_exit, words)),
     Verb::new("become", 1..=1, become_user),
+    Verb::new("act-as", 1..=1, act_as),
+    Verb::new("drop-capabilities", 0..=0, drop_capabilities),
+    Verb::new("exec", 0..=0, exec),
+    Verb::new("block-signals", 0..=0, |actor, _| block_signals(actor)),
     Verb::new("unshare", 1..=4, unshare),
     Verb::new("setns", 2..=2, setns),
     Verb::new("signal", 2..=2, signal),
     Verb::new("state", 1..=1, |_, words| Ok(task_state(amount(&words[0])?))),
+    Verb::new("namespace", 1..=1, |_, words| {
+        Ok(fs::metadata(format!("/proc/{}/ns/cgroup", words[0]))?.ino().to_string())
+    }),
     Verb::new("cgroup", 1..=1, |_, words| cgroup_of(&words[0])),
     Verb::new("trace", 2..=2, trace),
 ];
@@ -77,6 +85,10 @@ pub fn clone_process(flags: i32, into: Option<&File>) -> Result<Option<Pid>, Fai
 }
 
 fn spawn(actor: &mut Actor, words: &[String], flags: i32) -> Reply {
+    let (words, flags) = match words {
+        [words @ .., last] if last == "new-cgroup-namespace" => (words, flags | libc::CLONE_NEWCGROUP),
+        _ => (words, flags),
+    };
     let into = match words {
         [_] => None,
         [_, word, kept] if word == "in" && kept.starts_with('&') => Some(actor.kept::<File>(kept)?.try_clone()?),
@@ -126,6 +138,48 @@ fn become_user(actor: &mut Actor, words: &[String]) -> Reply {
     done()
 }
 
+/// Changes only the effective user, so that root can come back.
+fn act_as(actor: &mut Actor, words: &[String]) -> Reply {
+    worker(actor)?;
+    nix::unistd::seteuid(Uid::from_raw(amount(&words[0])?))?;
+    prctl::set_pdeathsig(Signal::SIGKILL)?;
+    done()
+}
+
+/// Leaves even root bound by the modes of its own files.
+fn drop_capabilities(actor: &mut Actor, _: &[String]) -> Reply {
+    const VERSION_3: u32 = 0x2008_0522;
+    worker(actor)?;
+    let (mut header, sets) = ([VERSION_3, 0], [0_u32; 6]);
+    // SAFETY: both arrays have the sizes that this version asks for.
+    Errno::result(unsafe { libc::syscall(libc::SYS_capset, header.as_mut_ptr(), sets.as_ptr()) })?;
+    done()
+}
+
+fn block_signals(actor: &mut Actor) -> Reply {
+    worker(actor)?;
+    SigSet::all().thread_block()?;
+    done()
+}
+
+/// Replaces the program. Being traced, the new one stops before its first instruction.
+fn exec(actor: &mut Actor, _: &[String]) -> Reply {
+    worker(actor)?;
+    ptrace::traceme()?;
+    match nix::unistd::execv(c"/proc/self/exe", &[c"peakrig-probe", c"--version"])? {}
+}
+
+/// The namespaces that a worker has made for itself.
+#[derive(Clone, Copy, Default)]
+pub struct Unshared {
+    pub cgroups: bool,
+    pub mounts: bool,
+}
+
+impl Unshared {
+    pub const KEY: &str = "own namespaces";
+}
+
 const NAMESPACES: &[(&str, (CloneFlags, &str))] = &[
     ("cgroup", (CloneFlags::from_bits_retain(libc::CLONE_NEWCGROUP), "cgroup")),
     ("mount", (CloneFlags::CLONE_NEWNS, "mnt")),
@@ -147,13 +201,21 @@ fn unshare(actor: &mut Actor, words: &[String]) -> Reply {
         let private = nix::mount::MsFlags::MS_REC | nix::mount::MsFlags::MS_PRIVATE;
         nix::mount::mount(None::<&str>, "/", None::<&str>, private, None::<&str>)?;
     }
+    let mut own = actor.kept::<Unshared>(Unshared::KEY).map_or(Unshared::default(), |own| *own);
+    own.cgroups |= flags.contains(NAMESPACES[0].1.0);
+    own.mounts |= flags.contains(CloneFlags::CLONE_NEWNS);
+    actor.keep(Unshared::KEY, own);
     done()
 }
 
 fn setns(actor: &mut Actor, words: &[String]) -> Reply {
     worker(actor)?;
+    actor.forget(Unshared::KEY);
     let (flag, name) = choice(&words[1], NAMESPACES)?;
-    nix::sched::setns(File::open(format!("/proc/{}/ns/{name}", words[0]))?, flag)?;
+    match &words[0] {
+        kept if kept.starts_with('&') => nix::sched::setns(actor.kept::<File>(kept)?, flag)?,
+        id => nix::sched::setns(File::open(format!("/proc/{id}/ns/{name}"))?, flag)?,
+    }
     done()
 }
 
@@ -176,7 +238,7 @@ pub fn task_state(id: i32) -> String {
 
 pub fn cgroup_of(id: &str) -> Reply {
     let text = fs::read_to_string(format!("/proc/{id}/cgroup"))?;
-    Ok(text.lines().find_map(|line| line.strip_prefix("0::")).unwrap_or_default().to_owned())
+    Ok(text.lines().find_map(|line| line.strip_prefix("0::")).ok_or(Errno::ENODATA)?.to_owned())
 }
 
 fn trace(_: &mut Actor, words: &[String]) -> Reply {

@@ -1,0 +1,48 @@
+//! Verbs that hold a task in uninterruptible sleep for as long as a check likes, without any privilege.
+//!
+//! A splice from a pipe into a full socket sleeps with the pipe's lock held. Whoever wants that lock then waits in
+//! state D, until the holder is killed.
+
+use std::io::{PipeReader, PipeWriter, Write};
+use std::os::unix::net::UnixStream;
+
+use nix::fcntl::{SpliceFFlags, splice};
+use nix::sys::socket::{MsgFlags, send, setsockopt, sockopt};
+use std::os::fd::AsRawFd;
+
+use super::tasks::worker;
+use super::{Actor, Reply, Verb, done};
+
+pub const VERBS: &[Verb] = &[
+    Verb::new("make-lock", 0..=0, make_lock),
+    Verb::new("hold-lock", 0..=0, hold_lock),
+    Verb::new("await-lock", 0..=0, await_lock),
+];
+
+const KEY: &str = "pipe lock";
+
+struct Lock {
+    reader: PipeReader,
+    writer: PipeWriter,
+    sockets: (UnixStream, UnixStream),
+}
+
+fn make_lock(actor: &mut Actor, _: &[String]) -> Reply {
+    let ((reader, mut writer), sockets) = (std::io::pipe()?, UnixStream::pair()?);
+    writer.write_all(b"x")?;
+    setsockopt(&sockets.0, sockopt::SndBuf, &0)?;
+    while send(sockets.0.as_raw_fd(), &[0; 4096], MsgFlags::MSG_DONTWAIT).is_ok() {}
+    actor.keep(KEY, Lock { reader, writer, sockets });
+    done()
+}
+
+fn hold_lock(actor: &mut Actor, _: &[String]) -> Reply {
+    let lock: &Lock = worker(actor)?.kept(KEY)?;
+    splice(&lock.reader, None, &lock.sockets.0, None, 1, SpliceFFlags::empty())?;
+    done()
+}
+
+fn await_lock(actor: &mut Actor, _: &[String]) -> Reply {
+    worker(actor)?.kept::<Lock>(KEY)?.writer.write_all(b"x")?;
+    done()
+}
