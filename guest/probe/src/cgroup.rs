@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use anyhow::{Context, Result};
 use nix::errno::Errno;
+use peakrig_report::protocol::{File, Pair};
 
 pub fn text(path: impl AsRef<Path>) -> Option<String> {
     Some(String::from_utf8_lossy(&fs::read(path).ok()?).trim_end().to_owned())
@@ -38,6 +39,15 @@ pub fn reread(file: &fs::File) -> io::Result<String> {
     let mut buffer = [0; 256];
     let length = file.read_at(&mut buffer, 0)?;
     Ok(String::from_utf8_lossy(&buffer[..length]).into_owned())
+}
+
+/// A cgroup's usage files. Without swap accounting, one is absent.
+pub fn counters(dir: &Path) -> Result<Pair<Option<fs::File>>> {
+    let open = |file: File| match fs::File::open(dir.join(file.usage_file())) {
+        Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(None),
+        opened => opened.map(Some).with_context(|| format!("opening {}", file.usage_file())),
+    };
+    Ok(Pair { memory: open(File::Memory)?, swap: open(File::Swap)? })
 }
 
 pub fn counter(file: &fs::File) -> Option<u64> {

@@ -1,12 +1,10 @@
 //! The command line of `peakrig-probe`, which `peakrig probe --local` and `doctor` share.
 
-use std::ffi::OsString;
 use std::io::Write;
-use std::os::unix::process::CommandExt;
 use std::path::PathBuf;
-use std::process::{Command, ExitCode};
+use std::process::ExitCode;
 
-use anyhow::{Context, Result};
+use anyhow::{Result, ensure};
 use clap::{Args, Parser};
 use peakrig_report::doctor::{self};
 use peakrig_report::environment::Environment;
@@ -15,7 +13,8 @@ use peakrig_report::surface::Surface;
 use peakrig_report::text;
 use serde::Serialize;
 
-use crate::survey::{self, BadInput};
+use crate::survey::{self, BadInput, Survey};
+use crate::trial;
 
 /// Asks this host whether memory.swap.peak resets like memory.peak.
 #[derive(Debug, Parser)]
@@ -106,29 +105,33 @@ pub fn answer(question: &Question, probe_arguments: &str) -> u8 {
 
 fn try_answer(question: &Question, probe_arguments: &str) -> Result<u8> {
     let (Question::Probe { place, .. } | Question::Doctor { place, .. } | Question::Surface { place }) = question;
-    if place.scope {
-        return Err(restart_in_scope()).context("starting systemd-run for --scope");
-    }
+    // Before anything is started, since it also makes children waitable.
     crate::interrupt::watch()?;
+    let no_scope = place.scope.then(|| format!("systemd-run: {}", crate::scope::restart()));
     let probe_command = program().map(|program| format!("{} {probe_arguments}", shell_words::quote(&program)));
+    let trial = |reclaim| match &no_scope {
+        Some(message) => Ok(trial::without_scope(message)),
+        None => trial::run(place.cgroup.as_deref(), reclaim, probe_command.clone()),
+    };
     match question {
         Question::Probe { reclaim, strict, .. } => {
-            let mut observation = crate::observe(place.cgroup.as_deref(), *reclaim)?;
-            observation.environment.probe_command = probe_command;
-            let report = peakrig_report::judge(observation);
+            let report = trial(*reclaim)?;
             print(place, &report, text::report)?;
             Ok(report.exit_code(*strict))
         }
         Question::Doctor { pid, .. } => {
-            let environment = match pid {
-                Some(pid) => survey::other(*pid)?,
-                None => survey::own(place.cgroup.as_deref())?.0,
+            let diagnosis = match pid {
+                Some(pid) => {
+                    let Survey { environment, hindrances, .. } = survey::other(*pid)?;
+                    doctor::predict(Environment { probe_command, ..environment }, &hindrances)
+                }
+                None => doctor::conclude(trial(Reclaim::default())?),
             };
-            let diagnosis = doctor::diagnose(Environment { probe_command, ..environment });
             print(place, &diagnosis, text::diagnosis)?;
             Ok(diagnosis.exit_code())
         }
         Question::Surface { .. } => {
+            ensure!(no_scope.is_none(), "--scope got no scope: {}", no_scope.unwrap_or_default());
             print(place, &crate::surface::observe(place.cgroup.as_deref())?, Surface::render)?;
             Ok(0)
         }
@@ -144,19 +147,4 @@ fn print<T: Serialize>(place: &Place, value: &T, for_people: fn(&T) -> String) -
     crate::interrupt::check()?;
     let text = if place.json { serde_json::to_string(value)? } else { for_people(value) };
     Ok(std::io::stdout().write_all((text + "\n").as_bytes())?)
-}
-
-/// Returns only if `systemd-run` could not be started.
-fn restart_in_scope() -> std::io::Error {
-    let program = match std::env::current_exe() {
-        Ok(program) => program,
-        Err(error) => return error,
-    };
-    let arguments: Vec<OsString> = std::env::args_os().skip(1).filter(|argument| argument != "--scope").collect();
-    Command::new("systemd-run")
-        .args((!nix::unistd::geteuid().is_root()).then_some("--user"))
-        .args(["--quiet", "--collect", "--scope", "-p", "Delegate=memory", "--"])
-        .arg(program)
-        .args(arguments)
-        .exec()
 }

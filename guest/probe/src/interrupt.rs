@@ -21,6 +21,8 @@ pub fn watch() -> Result<()> {
     for signal in [Signal::SIGINT, Signal::SIGTERM, Signal::SIGHUP, Signal::SIGQUIT] {
         handle(signal, SigHandler::Handler(note))?;
     }
+    // If it is inherited as ignored, no child can be waited for.
+    handle(Signal::SIGCHLD, SigHandler::SigDfl)?;
     Ok(())
 }
 

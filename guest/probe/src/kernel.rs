@@ -12,13 +12,14 @@ use peakrig_report::observation::{Change, DeviceUse, SwapEvidence, Usage};
 use peakrig_report::protocol::{Access, File, Group, Pair, Reclaim};
 
 use crate::runner::System;
-use crate::workload::{Order, Workload};
+use crate::workload::{Allowance, Order, Workload};
 use crate::{cgroup, survey};
 
 pub struct Kernel {
     parent: PathBuf,
     scale: Scale,
     reclaim: Reclaim,
+    allowance: Allowance,
     /// Each group's open usage files.
     counters: BTreeMap<Group, Pair<Option<fs::File>>>,
     workload: Option<Workload>,
@@ -27,11 +28,12 @@ pub struct Kernel {
 }
 
 impl Kernel {
-    pub fn new(workspace: &Path, scale: Scale, reclaim: Reclaim) -> Result<Kernel> {
+    pub fn new(workspace: &Path, scale: Scale, reclaim: Reclaim, allowance: Allowance) -> Result<Kernel> {
         let mut kernel = Kernel {
             parent: workspace.join("parent"),
             scale,
             reclaim,
+            allowance,
             counters: BTreeMap::new(),
             workload: None,
             swap_at_start: SwapState::now(),
@@ -54,7 +56,7 @@ impl Kernel {
     }
 
     fn order(&mut self, order: Order) -> Result<bool> {
-        self.workload.as_mut().context("no workload is running")?.order(order)
+        self.workload.as_mut().context("no workload is running")?.order(order, &self.allowance)
     }
 }
 
@@ -72,7 +74,7 @@ impl System for Kernel {
     fn create(&mut self, group: Group) -> Result<()> {
         let dir = self.path(group);
         fs::create_dir(&dir).with_context(|| format!("making {}", dir.display()))?;
-        self.counters.insert(group, Pair::from_fn(|file| fs::File::open(dir.join(file.usage_file())).ok()));
+        self.counters.insert(group, cgroup::counters(&dir)?);
         Ok(())
     }
 
@@ -124,7 +126,7 @@ impl System for Kernel {
     }
 
     fn write_in_fork(&mut self, mut handle: &fs::File, bytes: &[u8]) -> io::Result<usize> {
-        crate::workspace::in_a_fork(|| handle.write_all(bytes)).map(|()| bytes.len())
+        crate::process::in_a_fork(|| handle.write_all(bytes)).map(|()| bytes.len())
     }
 }
 

@@ -7,6 +7,7 @@ use anyhow::{Context, Result};
 use peakrig_report::Observation;
 use peakrig_report::criteria::Scale;
 use peakrig_report::environment::Environment;
+use peakrig_report::hindrance::{Hindrance, Resource, Stop};
 use peakrig_report::observation::{Action, Step, Usage};
 use peakrig_report::protocol::{Access, CheckId, Fd, File, Group, Op};
 
@@ -43,9 +44,22 @@ pub fn run<S: System>(system: &mut S, file: File, observation: &mut Observation)
         match result {
             Ok(true) => {}
             Ok(false) => return,
-            Err(error) => return observation.workload_errors.push(format!("In {check} on {file}: {error:#}.")),
+            Err(error) => return note(observation, &error.context(format!("In {check} on {file}"))),
         }
     }
+}
+
+/// Writes down an error that ended the run.
+pub(crate) fn note(observation: &mut Observation, error: &anyhow::Error) {
+    match shortage_behind(error) {
+        Resource::Unknown => observation.workload_errors.push(format!("{error:#}.")),
+        resource => observation.note(&Hindrance::Stop(Stop::new(resource, format!("{error:#}.")))),
+    }
+}
+
+pub(crate) fn shortage_behind(error: &anyhow::Error) -> Resource {
+    let told = error.downcast_ref::<Stop>().map(|stop| stop.resource);
+    told.or_else(|| Resource::behind(&errno(error.downcast_ref()?), false)).unwrap_or(Resource::Unknown)
 }
 
 /// On a read-only file the two resets are still tried, so that the report shows the errno.

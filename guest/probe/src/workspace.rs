@@ -13,14 +13,16 @@ use std::io;
 use std::path::{Path, PathBuf};
 use std::time::{Duration, SystemTime};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, bail};
 use nix::errno::Errno;
-use nix::sys::wait::{WaitStatus, waitpid};
-use nix::unistd::{ForkResult, fork};
 use peakrig_report::environment::{Attempt, Refusal};
+use peakrig_report::hindrance::{Resource, Stop};
 
+use crate::process::in_a_fork;
 use crate::{cgroup, interrupt};
 
+/// How long a probe waits while no other probe before it ends.
+const TURN_LIMIT: Duration = Duration::from_secs(45);
 const PREFIX: &str = "peakrig-";
 const NOTE: &str = "enabled-";
 const PROCESS_NAME: &std::ffi::CStr = c"peakrig-probe";
@@ -29,7 +31,7 @@ pub struct Workspace {
     given: PathBuf,
     dir: PathBuf,
     alive: Option<File>,
-    turn: File,
+    turn: Option<File>,
     moved: bool,
 }
 
@@ -42,18 +44,16 @@ impl Workspace {
     pub fn claim(given: &Path) -> Result<(Workspace, Result<(), Refusal>)> {
         nix::sys::prctl::set_name(PROCESS_NAME)?;
         let name = format!("{PREFIX}{}-{}", std::process::id(), SystemTime::UNIX_EPOCH.elapsed()?.subsec_nanos());
-        let turn = File::open(given).with_context(|| format!("opening {}", given.display()))?;
         let mut workspace =
-            Workspace { given: given.to_owned(), dir: given.join(name), alive: None, turn, moved: false };
-        if workspace.turn.try_lock().is_ok() {
-            workspace.sweep();
-        }
-        let room = workspace.step_aside();
+            Workspace { given: given.to_owned(), dir: given.join(name), alive: None, turn: None, moved: false };
+        let room = attempt(Attempt::Mkdir, File::open(given).map(|turn| workspace.turn = Some(turn))).and_then(|()| {
+            if workspace.takes_turn() {
+                workspace.sweep();
+            }
+            workspace.step_aside()
+        });
         if room.is_ok() {
-            let has_turn = interrupt::wait_for(Duration::from_secs(300), || {
-                interrupt::check().map(|()| workspace.turn.try_lock().is_ok())
-            })?;
-            ensure!(has_turn, "another process has held the lock on {} for five minutes", given.display());
+            workspace.wait_for_turn()?;
             workspace.sweep();
             // A probe that is starting or ending passes through `given`.
             interrupt::wait_for(Duration::from_secs(2), || Ok(!workspace.moved || !another_probe_is_in(given)))?;
@@ -70,6 +70,26 @@ impl Workspace {
         cgroup::keyed(&self.dir.join("cgroup.stat"), "nr_descendants").map_or(0, |below| below + 1)
     }
 
+    fn takes_turn(&self) -> bool {
+        self.turn.as_ref().is_some_and(|turn| turn.try_lock().is_ok())
+    }
+
+    fn wait_for_turn(&self) -> Result<()> {
+        let queue = || cgroup::children(&self.given).iter().filter(|dir| cgroup::name(dir).starts_with(PREFIX)).count();
+        while !self.takes_turn() {
+            let length = queue();
+            let moves = || interrupt::check().map(|()| self.takes_turn() || queue() < length);
+            if !interrupt::wait_for(TURN_LIMIT, moves)? {
+                let dir = self.given.display();
+                bail!(Stop::new(
+                    Resource::Turn,
+                    format!("Waited {TURN_LIMIT:?} for the lock on {dir}, which another process holds.")
+                ));
+            }
+        }
+        Ok(())
+    }
+
     fn step_aside(&mut self) -> Result<(), Refusal> {
         let leaf = self.dir.join("probe");
         attempt(Attempt::Mkdir, self.make_dir().and_then(|()| fs::create_dir(&leaf)))?;
@@ -84,12 +104,26 @@ impl Workspace {
 
     /// Until it is locked, the folder looks abandoned, and another probe may sweep it away.
     fn make_dir(&mut self) -> io::Result<()> {
-        while self.alive.is_none() || !self.dir.exists() {
-            fs::create_dir(&self.dir)?;
-            self.alive = File::open(&self.dir).ok();
-            self.alive.iter().try_for_each(File::lock)?;
-        }
-        Ok(())
+        let mut failure = Ok(());
+        let mut make = || -> io::Result<bool> {
+            match fs::create_dir(&self.dir) {
+                Err(error) if error.kind() != io::ErrorKind::AlreadyExists => return Err(error),
+                _ => {}
+            }
+            self.alive = match File::open(&self.dir) {
+                Ok(lock) => lock.try_lock().is_ok().then_some(lock),
+                Err(error) if error.kind() == io::ErrorKind::NotFound => None,
+                Err(error) => return fs::remove_dir(&self.dir).and(Err(error)),
+            };
+            Ok(self.alive.is_some() && self.dir.exists())
+        };
+        let ended = interrupt::wait_for(Duration::from_secs(5), || {
+            Ok(make().unwrap_or_else(|error| {
+                failure = Err(error);
+                true
+            }))
+        });
+        if ended.unwrap_or_default() { failure } else { Err(Errno::ETIMEDOUT.into()) }
     }
 
     /// Enables a controller for the children of [`Self::dir`].
@@ -166,21 +200,4 @@ fn another_probe_is_in(dir: &Path) -> bool {
         cgroup::text(format!("/proc/{pid}/comm")).is_some_and(|name| name.as_bytes() == PROCESS_NAME.to_bytes())
     };
     cgroup::words(&dir.join("cgroup.procs")).iter().any(is_probe)
-}
-
-/// Runs `action` in a child process, and gives its errno.
-pub fn in_a_fork(action: impl FnOnce() -> io::Result<()>) -> io::Result<()> {
-    // SAFETY: the probe has one thread, so the child may do whatever the parent may.
-    match unsafe { fork() }? {
-        ForkResult::Child => {
-            let status = action().map_or_else(|error| error.raw_os_error().unwrap_or(Errno::EIO as i32), |()| 0);
-            // SAFETY: `_exit` has no preconditions. It skips the drops, which belong to the parent.
-            unsafe { nix::libc::_exit(status) }
-        }
-        ForkResult::Parent { child } => match waitpid(child, None)? {
-            WaitStatus::Exited(_, 0) => Ok(()),
-            WaitStatus::Exited(_, errno) => Err(io::Error::from_raw_os_error(errno)),
-            _ => Err(Errno::EINTR.into()),
-        },
-    }
 }

@@ -68,6 +68,11 @@ impl Scale {
         self.hold(File::Swap) + self.spike(File::Swap, Height::High) + 2 * self.reclaim_window()
     }
 
+    /// The most memory that the workload holds, and a third as much again for the probe and the kernel.
+    pub fn memory_needed(self) -> u64 {
+        (self.hold(File::Memory) + self.spike(File::Memory, Height::High)) / 3 * 4
+    }
+
     /// The `memory.max` that the probe sets above its workload.
     pub fn memory_bound(self) -> u64 {
         self.batches(256)
@@ -88,7 +93,7 @@ pub fn hash() -> String {
     });
     let mut hasher = Sha256::new_with_prefix(format!("{sizes:?}"));
     for id in CheckId::ALL {
-        hasher.update(format!("{id} {} {:?} {:?}", id.is_core(), id.builds_on(), id.protocol()));
+        hasher.update(format!("{id} {} {:?}", id.is_core(), id.definition()));
     }
     hex::encode(&hasher.finalize()[..8])
 }

@@ -9,6 +9,7 @@ pub mod criteria;
 pub mod doctor;
 pub mod environment;
 pub mod families;
+pub mod hindrance;
 mod judge;
 pub mod observation;
 pub mod protocol;

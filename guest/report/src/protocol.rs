@@ -1,5 +1,7 @@
 //! The words that checks are written in.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::{Display, EnumString, VariantNames};
@@ -265,13 +267,36 @@ impl Op {
     }
 }
 
-/// A list of steps being written.
-#[derive(Default)]
+/// What a step has to give for the rest of its check to show anything.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Display)]
+pub(crate) enum Premise {
+    #[strum(to_string = "{0}")]
+    Is(Relation),
+    /// For a descriptor that was never reset, and so may show any earlier peak.
+    #[strum(to_string = "at least the new spike")]
+    AtLeastSpike,
+}
+
+/// A check: its steps, and what they depend on.
+#[derive(Debug, Default)]
 pub(crate) struct Protocol {
+    pub bases: &'static [CheckId],
+    /// Whether the bases must have passed on the other file too.
+    pub reads_both_files: bool,
     pub ops: Vec<Op>,
+    /// By the index of the step.
+    pub premises: BTreeMap<usize, Premise>,
 }
 
 impl Protocol {
+    pub fn builds_on(&mut self, bases: &'static [CheckId]) {
+        self.bases = bases;
+    }
+
+    pub fn builds_on_both_files(&mut self, bases: &'static [CheckId]) {
+        (self.bases, self.reads_both_files) = (bases, true);
+    }
+
     pub fn step(&mut self, op: Op) {
         self.ops.push(op);
     }
@@ -303,6 +328,15 @@ impl Protocol {
 
     pub fn expect(&mut self, fd: Fd, relation: Relation) {
         self.step(Op::Read(fd, Some(relation)));
+    }
+
+    pub fn rely_on(&mut self, fd: Fd, premise: Premise) {
+        self.rely_on_step(Op::Read(fd, None), premise);
+    }
+
+    pub fn rely_on_step(&mut self, op: Op, premise: Premise) {
+        self.premises.insert(self.ops.len(), premise);
+        self.step(op);
     }
 
     pub fn record(&mut self, fd: Fd) {

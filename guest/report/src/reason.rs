@@ -99,6 +99,26 @@ impl Reason {
         }
     }
 
+    /// Sorts by code, and joins the reasons that share one.
+    pub(crate) fn one_for_each_code(mut reasons: Vec<Reason>) -> Vec<Reason> {
+        reasons.sort_by_key(|reason| reason.code);
+        reasons.dedup_by(|later, first| {
+            if later.code == first.code {
+                first.detail += &format!(" {}", later.detail);
+                if !first.fix.contains(&later.fix) {
+                    first.fix += &format!(" {}", later.fix);
+                }
+                first.commands.append(&mut later.commands);
+                first.who = match (first.who.take(), later.who.take()) {
+                    (Some(one), Some(other)) if !one.contains(&other) => Some(format!("{one}; {other}")),
+                    (one, other) => one.or(other),
+                };
+            }
+            later.code == first.code
+        });
+        reasons
+    }
+
     pub(crate) fn by(self, who: &str, commands: impl IntoIterator<Item = String>) -> Self {
         Reason { who: Some(who.to_owned()), commands: commands.into_iter().collect(), ..self }
     }

@@ -1,15 +1,20 @@
 //! Where a cgroup is mounted, and the chain of cgroups that leads to it.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, VecDeque};
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use nix::sys::statfs::{CGROUP2_SUPER_MAGIC, statfs};
+use nix::sys::statvfs::{FsFlags, statvfs};
 use peakrig_report::environment::{Link, Mount};
 
 use super::BadInput;
 use crate::cgroup;
+
+const USUAL_MOUNTS: [&str; 3] = ["/sys/fs/cgroup", "/sys/fs/cgroup/unified", "/run/cgroup2"];
+const SEARCH_LIMIT: Duration = Duration::from_secs(10);
 
 /// A mount, and the cgroup at its top.
 pub struct Found {
@@ -69,23 +74,26 @@ pub struct Location {
     pub read_only: bool,
 }
 
+fn is_cgroup(dir: &Path) -> bool {
+    dir.is_dir() && statfs(dir).is_ok_and(|found| found.filesystem_type() == CGROUP2_SUPER_MAGIC)
+}
+
 /// Finds `given`, or else the cgroup of `process`, among this process's mounts.
 pub fn locate(process: &str, given: Option<&Path>) -> Result<Option<Location>> {
-    let is_cgroup =
-        |dir: &Path| dir.is_dir() && statfs(dir).is_ok_and(|found| found.filesystem_type() == CGROUP2_SUPER_MAGIC);
-    let at = |found: &Found, dir: PathBuf| -> Location {
-        Location { dir, mount: PathBuf::from(&found.mount.path), read_only: found.is_read_only() }
+    let mounts: Vec<_> = mounts("self").into_iter().filter(Found::is_cgroup2).collect();
+    let at = |found: &Found, dir: PathBuf| Location {
+        dir,
+        mount: PathBuf::from(&found.mount.path),
+        read_only: found.is_read_only(),
     };
-    let mounts: Vec<Found> = mounts("self").into_iter().filter(Found::is_cgroup2).collect();
     if let Some(given) = given {
         let dir = given.canonicalize().map_err(|error| BadInput(format!("--cgroup {}: {error}", given.display())))?;
-        let found = mounts
-            .iter()
-            .filter(|found| dir.starts_with(&found.mount.path) && is_cgroup(&dir))
-            .max_by_key(|found| found.mount.path.len());
-        let found = found
-            .ok_or_else(|| BadInput(format!("--cgroup {} is not a folder of a cgroup2 mount", given.display())))?;
-        return Ok(Some(at(found, dir)));
+        ensure!(is_cgroup(&dir), BadInput(format!("--cgroup {} is not a folder of a cgroup2 mount", given.display())));
+        let above = mounts.iter().filter(|found| dir.starts_with(&found.mount.path));
+        return Ok(Some(match above.max_by_key(|found| found.mount.path.len()) {
+            Some(found) => at(found, dir),
+            None => Location::without_proc(dir),
+        }));
     }
     let memberships = cgroup::text(format!("/proc/{process}/cgroup")).unwrap_or_default();
     // A path that starts with `/..` lies outside this cgroup namespace.
@@ -94,24 +102,49 @@ pub fn locate(process: &str, given: Option<&Path>) -> Result<Option<Location>> {
         .find_map(|line| line.strip_prefix("0::"))
         .map(Path::new)
         .filter(|path| !path.starts_with("/.."));
-    let locations = mounts.iter().filter_map(|found| {
+    let named = mounts.iter().filter_map(|found| {
         Some(at(found, Path::new(&found.mount.path).join(own?.strip_prefix(&found.root).ok()?).components().collect()))
     });
-    Ok(locations
-        .filter(|location| is_cgroup(&location.dir))
-        .min_by_key(|location| (location.read_only, location.mount.as_os_str().len())))
+    let best = |location: &Location| (location.read_only, location.mount.as_os_str().len());
+    Ok(named.filter(|location| is_cgroup(&location.dir)).min_by_key(best).or_else(|| {
+        // /proc is hidden, or the mounts are from outside this cgroup namespace, which gives the way there no name.
+        let pid = if process == "self" { std::process::id().to_string() } else { process.to_owned() };
+        let found = mounts.iter().filter_map(|found| Some(at(found, search(Path::new(&found.mount.path), &pid)?)));
+        let usual = || USUAL_MOUNTS.iter().find_map(|top| search(Path::new(top), &pid)).map(Location::without_proc);
+        found.min_by_key(best).or_else(usual)
+    }))
+}
+
+/// The cgroup at or below `top` that lists `pid`.
+fn search(top: &Path, pid: &str) -> Option<PathBuf> {
+    let start = Instant::now();
+    let mut queue = VecDeque::from_iter(is_cgroup(top).then(|| top.to_owned()));
+    while let Some(dir) = queue.pop_front().filter(|_| start.elapsed() < SEARCH_LIMIT) {
+        // Unlike cgroup.procs, this can be read in a threaded cgroup too.
+        if cgroup::words(&dir.join("cgroup.threads")).iter().any(|member| member == pid) {
+            return Some(dir);
+        }
+        queue.extend(cgroup::children(&dir));
+    }
+    None
 }
 
 impl Location {
+    fn without_proc(dir: PathBuf) -> Location {
+        let mount = dir.ancestors().take_while(|above| is_cgroup(above)).last().unwrap_or(&dir).to_owned();
+        let read_only = statvfs(&dir).is_ok_and(|found| found.flags().contains(FsFlags::ST_RDONLY));
+        Location { dir, mount, read_only }
+    }
+
+    /// From the visible root down.
+    pub fn dirs(&self) -> Vec<&Path> {
+        let mut dirs: Vec<_> = self.dir.ancestors().take_while(|dir| dir.starts_with(&self.mount)).collect();
+        dirs.reverse();
+        dirs
+    }
+
     pub fn chain(&self, under_systemd: bool) -> Vec<Link> {
-        let mut chain: Vec<Link> = self
-            .dir
-            .ancestors()
-            .take_while(|dir| dir.starts_with(&self.mount))
-            .map(|dir| link(dir, under_systemd))
-            .collect();
-        chain.reverse();
-        chain
+        self.dirs().into_iter().map(|dir| link(dir, under_systemd)).collect()
     }
 }
 

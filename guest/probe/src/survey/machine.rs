@@ -5,41 +5,51 @@ use std::fs::File;
 use std::path::Path;
 use std::process::Command;
 
+use nix::sys::sysinfo::sysinfo;
 use nix::sys::utsname::uname;
 use nix::unistd::{SysconfVar, sysconf};
 use peakrig_report::environment::{Environment, LegacyController, SwapDevice};
 
 use super::chain;
-use crate::cgroup::{text, value_of};
+use crate::cgroup::text;
+use crate::process;
 
 const OPTIONS: [&str; 8] =
     ["MEMCG", "MEMCG_V1", "MEMCG_SWAP", "SWAP", "ZSWAP", "ZRAM", "TRANSPARENT_HUGEPAGE", "LRU_GEN_ENABLED"];
 
 pub fn survey(process: &str) -> Environment {
-    let meminfo = text("/proc/meminfo").unwrap_or_default();
-    let setting = |variable: SysconfVar| -> Option<u64> { sysconf(variable).ok()??.try_into().ok() };
+    // A container may rewrite /proc/meminfo and /proc/swaps, and cannot rewrite the system call.
+    let memory = sysinfo().ok();
     Environment {
-        kernel: release(),
         architecture: uname().ok().map(|names| names.machine().to_string_lossy().into_owned()),
-        cmdline: text("/proc/cmdline"),
+        cmdline: text("/proc/cmdline").filter(|line| !line.is_empty()),
         config: config(),
         huge_pages: text("/sys/kernel/mm/transparent_hugepage/enabled")
             .and_then(|modes| Some(modes.split(['[', ']']).nth(1)?.to_owned())),
         systemd: systemd(),
         mounts: Some(chain::mounts(process).into_iter().map(|found| found.mount).collect()),
         memory_v1: memory_v1(),
-        swap_devices: swap_devices(),
-        swap_total_bytes: value_of(&meminfo, "SwapTotal:").map(|kib| kib << 10),
-        swap_free_bytes: value_of(&meminfo, "SwapFree:").map(|kib| kib << 10),
+        swap_devices: swap_devices()
+            .filter(|devices| memory.is_none_or(|memory| devices.is_empty() == (memory.swap_total() == 0))),
+        swap_total_bytes: memory.map(|memory| memory.swap_total()),
+        swap_free_bytes: memory.map(|memory| memory.swap_free()),
         zswap: text("/sys/module/zswap/parameters/enabled").map(|enabled| enabled == "Y"),
         uid_map: text(format!("/proc/{process}/uid_map")).and_then(|map| map.lines().map(uid_range).collect()),
-        page_size: setting(SysconfVar::PAGE_SIZE),
         cpus: setting(SysconfVar::_NPROCESSORS_ONLN).map(|count| count as usize),
         virtualisation: text("/run/host/container-manager")
             .or_else(|| text("/run/systemd/container"))
             .or_else(hypervisor),
-        ..Environment::default()
+        ..at_a_glance()
     }
+}
+
+/// What can be known without opening a file.
+pub fn at_a_glance() -> Environment {
+    Environment { kernel: release(), page_size: setting(SysconfVar::PAGE_SIZE), ..Environment::default() }
+}
+
+fn setting(variable: SysconfVar) -> Option<u64> {
+    sysconf(variable).ok()??.try_into().ok()
 }
 
 pub fn release() -> Option<String> {
@@ -69,8 +79,10 @@ fn systemd() -> Option<String> {
     if !Path::new("/run/systemd/system").is_dir() {
         return None;
     }
-    let output = Command::new("systemctl").arg("--version").output().ok()?.stdout;
-    Some(String::from_utf8_lossy(&output).split_whitespace().nth(1)?.to_owned())
+    let mut command = Command::new("systemctl");
+    command.arg("--version");
+    let output = process::output(command).unwrap_or_default();
+    Some(output.split_whitespace().nth(1).unwrap_or("of an unknown version").to_owned())
 }
 
 fn memory_v1() -> Option<LegacyController> {

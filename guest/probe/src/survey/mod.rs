@@ -1,21 +1,34 @@
 //! Finds out what kind of host this is.
 
 mod chain;
+mod limits;
 mod machine;
 
+use std::collections::BTreeMap;
 use std::fmt;
 use std::os::unix::fs::MetadataExt;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use nix::errno::Errno;
 use nix::unistd::{AccessFlags, eaccess, geteuid, getppid};
+use peakrig_report::criteria::Scale;
 use peakrig_report::environment::{Cgroup, Environment};
+use peakrig_report::hindrance::{Hindrance, Limit, Resource, Setting, Stop};
 
 use crate::cgroup;
 use crate::workspace::Workspace;
-pub use chain::locate;
+pub use chain::{Location, locate};
+use limits::Subject;
 pub use machine::{release, swap_devices};
+
+pub struct Survey {
+    pub environment: Environment,
+    /// Why the workload should not be tried.
+    pub hindrances: Vec<Hindrance>,
+    /// There if it can hold the checks.
+    pub workspace: Option<Workspace>,
+}
 
 /// A mistake in the arguments.
 #[derive(Debug)]
@@ -29,44 +42,115 @@ impl fmt::Display for BadInput {
 
 impl std::error::Error for BadInput {}
 
-/// Surveys by trying: the workspace comes back if it can hold the checks.
-pub fn own(given: Option<&Path>) -> Result<(Environment, Option<Workspace>)> {
-    let environment =
-        Environment { uid: Some(geteuid().as_raw()), pid: Some(getppid().as_raw()), ..machine::survey("self") };
-    let Some(location) = locate("self", given)? else {
-        return Ok((environment, None));
+fn as_own(environment: Environment) -> Environment {
+    Environment { uid: Some(geteuid().as_raw()), pid: Some(getppid().as_raw()), ..environment }
+}
+
+/// The machine, with no look at its cgroups.
+pub fn without_cgroups() -> Environment {
+    Environment { mounts: None, ..as_own(machine::survey("self")) }
+}
+
+fn scale() -> Result<Scale> {
+    machine::at_a_glance().scale().context("the page size is unknown")
+}
+
+fn too_low(limits: Vec<Limit>, scale: Scale) -> Vec<Hindrance> {
+    limits.into_iter().filter(|limit| limit.is_short(scale)).map(Hindrance::Limit).collect()
+}
+
+/// Surveys by trying, wherever the limits make it safe to try.
+pub fn own(given: Option<&Path>) -> Result<Survey> {
+    let scale = scale()?;
+    let mut hindrances = match limits::of_process(Subject::Own) {
+        Ok(limits) => too_low(limits, scale),
+        Err(error) => vec![Hindrance::Stop(Stop::new(Resource::Descriptors, format!("Opening a file: {error}.")))],
     };
-    let (workspace, room) = Workspace::claim(&location.dir)?;
-    let mut chain = location.chain(environment.systemd.is_some());
-    for link in &mut chain {
-        link.descendants = link.descendants.map(|count| count.saturating_sub(workspace.size()));
+    if !hindrances.is_empty() {
+        return Ok(Survey { environment: as_own(machine::at_a_glance()), hindrances, workspace: None });
     }
-    let writable =
-        delegated_paths(&location.dir).iter().all(|path| eaccess(path, AccessFlags::W_OK) != Err(Errno::EACCES));
-    let other_processes = others_in(&location.dir, std::process::id());
-    let refusal = room.and_then(|()| workspace.enable("memory")).and_then(|()| workspace.rehearse()).err();
-    let workspace = refusal.is_none().then_some(workspace);
-    let files = workspace.as_ref().map(|workspace| chain::file_modes(workspace.dir()));
-    Ok((
-        with_cgroup(
-            environment,
-            Cgroup { chain, read_only: location.read_only, writable, other_processes, refusal, files },
-        ),
-        workspace,
-    ))
+    let environment = as_own(machine::survey("self"));
+    let Some(location) = locate("self", given)? else {
+        return Ok(Survey { environment, hindrances, workspace: None });
+    };
+    let mut limits = cgroup_limits(&location, given, scale)?;
+    limits.extend(limits::of_memory());
+    hindrances = too_low(limits, scale);
+    // Under any other, a new cgroup could wake the OOM killer, or a process that enters it might never leave.
+    let is_harmless = |hindrance: &Hindrance| {
+        matches!(hindrance, Hindrance::Limit(Limit { setting: Setting::PidsMax | Setting::SwapHigh, .. }))
+    };
+    let claim = match hindrances.iter().all(is_harmless).then(|| Workspace::claim(&location.dir)).transpose() {
+        Ok(claim) => claim,
+        Err(error) => {
+            hindrances.push(Hindrance::Stop(error.downcast()?));
+            None
+        }
+    };
+
+    let mut cgroup = Cgroup {
+        chain: location.chain(environment.systemd.is_some()),
+        read_only: location.read_only,
+        writable: delegated_paths(&location.dir)
+            .iter()
+            .all(|path| eaccess(path, AccessFlags::W_OK) != Err(Errno::EACCES)),
+        other_processes: others_in(&location.dir, std::process::id()),
+        refusal: None,
+        files: None,
+    };
+    let Some((workspace, room)) = claim else {
+        cgroup.files = sample_files(&location);
+        return Ok(Survey { environment: with_cgroup(environment, cgroup), hindrances, workspace: None });
+    };
+    let own_cgroups = workspace.size();
+    for link in &mut cgroup.chain {
+        link.descendants = link.descendants.map(|count| count.saturating_sub(own_cgroups));
+    }
+    cgroup.refusal = room.and_then(|()| workspace.enable("memory")).and_then(|()| workspace.rehearse()).err();
+    let workspace = cgroup.refusal.is_none().then_some(workspace);
+    cgroup.files = workspace.as_ref().map(|workspace| chain::file_modes(workspace.dir()));
+    let workspace = workspace.filter(|_| hindrances.is_empty());
+    Ok(Survey { environment: with_cgroup(environment, cgroup), hindrances, workspace })
+}
+
+fn cgroup_limits(location: &Location, given: Option<&Path>, scale: Scale) -> Result<Vec<Limit>> {
+    let elsewhere = given.map(|_| locate("self", None)).transpose()?;
+    Ok(limits::of_cgroups(location, elsewhere.as_ref().map_or(Some(location), Option::as_ref), scale))
+}
+
+/// Every limit that can account for a workload that was held back.
+pub fn suspects(given: Option<&Path>) -> Result<Vec<Limit>> {
+    let scale = scale()?;
+    let mut limits = limits::of_process(Subject::Own).unwrap_or_default();
+    // The probe is still alive, so it did not run into these.
+    limits.retain(|limit| !matches!(limit.setting, Setting::Stack | Setting::CpuTime));
+    limits.extend(limits::of_machine(Subject::Own, scale));
+    if let Some(location) = locate("self", given)? {
+        limits.extend(cgroup_limits(&location, given, scale)?);
+    }
+    Ok(limits)
+}
+
+/// The files of a cgroup that has memory already.
+fn sample_files(location: &Location) -> Option<BTreeMap<String, String>> {
+    let mut dirs = std::iter::once(location.dir.clone()).chain(cgroup::children(&location.dir));
+    dirs.find(|dir| dir.join("memory.max").exists()).as_deref().map(chain::file_modes)
 }
 
 /// Surveys for another process by reading only, from this process's side of any namespace.
-pub fn other(pid: i32) -> Result<Environment> {
-    let process = pid.to_string();
+pub fn other(pid: i32) -> Result<Survey> {
+    let (subject, scale) = (Subject::Other(pid), scale()?);
+    let process = subject.name();
     let uid = cgroup::keyed(Path::new(&format!("/proc/{pid}/status")), "Uid:")
         .ok_or_else(|| BadInput(format!("there is no process {pid}")))? as u32;
     let environment = Environment { uid: Some(uid), pid: Some(pid), ..machine::survey(&process) };
+    let mut limits = [limits::of_process(subject)?, limits::of_machine(subject, scale)].concat();
     let views: Vec<bool> =
         chain::mounts(&process).iter().filter(|found| found.is_cgroup2()).map(chain::Found::is_read_only).collect();
     let Some(location) = locate(&process, None)?.filter(|_| !views.is_empty()) else {
-        return Ok(environment);
+        return Ok(Survey { environment, hindrances: too_low(limits, scale), workspace: None });
     };
+    limits.extend(limits::of_cgroups(&location, Some(&location), scale));
     // Root of a user namespace may write what any uid of its map owns.
     let map = environment.uid_map.as_deref().unwrap_or_default();
     let is_root = map.iter().any(|[inside, outside, _]| (*inside, *outside) == (0, uid));
@@ -77,9 +161,6 @@ pub fn other(pid: i32) -> Result<Environment> {
                     .iter()
                     .any(|[_, outside, count]| owner.checked_sub(*outside).is_some_and(|offset| offset < *count)))
     };
-    let sample = std::iter::once(location.dir.clone())
-        .chain(cgroup::children(&location.dir))
-        .find(|dir| dir.join("memory.max").exists());
     let cgroup = Cgroup {
         chain: location.chain(environment.systemd.is_some()),
         read_only: views.iter().all(|read_only| *read_only),
@@ -88,9 +169,9 @@ pub fn other(pid: i32) -> Result<Environment> {
             .all(|path| path.metadata().is_ok_and(|found| may_write(found.uid()))),
         other_processes: others_in(&location.dir, pid as u32),
         refusal: None,
-        files: sample.as_deref().map(chain::file_modes),
+        files: sample_files(&location),
     };
-    Ok(with_cgroup(environment, cgroup))
+    Ok(Survey { environment: with_cgroup(environment, cgroup), hindrances: too_low(limits, scale), workspace: None })
 }
 
 /// What a user has to own for a cgroup to be theirs (cgroup-v2.rst, "Model of Delegation").

@@ -6,20 +6,23 @@
 mod region;
 mod worker;
 
-use std::io::{BufRead, BufReader, ErrorKind, Write};
-use std::os::unix::net::UnixStream;
-use std::path::Path;
+use std::io::{ErrorKind, Read, Write};
+use std::path::{Path, PathBuf};
 use std::time::{Duration, Instant};
 
-use anyhow::{Context, Result, anyhow, bail, ensure};
-use nix::sys::signal::{Signal, kill};
-use nix::sys::wait::waitpid;
-use nix::unistd::{ForkResult, Pid, fork, getpid};
+use anyhow::{Result, bail, ensure};
+use nix::time::ClockId;
+use nix::unistd::getpid;
 use peakrig_report::criteria::Scale;
+use peakrig_report::hindrance::{Resource, Stop};
 use peakrig_report::protocol::{File, Reclaim};
 use serde::{Deserialize, Serialize};
 
+use crate::cgroup;
+use crate::process::Fork;
+
 const ORDER_LIMIT: Duration = Duration::from_secs(60);
+const STALL_LIMIT: Duration = Duration::from_secs(30);
 
 #[derive(Clone, Copy, Serialize, Deserialize)]
 pub enum Order {
@@ -29,50 +32,65 @@ pub enum Order {
 }
 
 /// Whether usage got where it was meant to, or what went wrong.
-type Reply = Result<bool, String>;
+type Reply = Result<bool, Stop>;
 
-pub struct Workload {
-    pid: Pid,
-    line: BufReader<UnixStream>,
+/// The deadline of a whole run. It counts only the time in which neither the probe nor the workload
+/// had a CPU, so it ends a run that is throttled, and not one on a slow processor.
+#[derive(Clone)]
+pub struct Allowance {
+    start: Instant,
+    workspace: PathBuf,
 }
+
+impl Allowance {
+    pub fn new(workspace: &Path) -> Allowance {
+        Allowance { start: Instant::now(), workspace: workspace.to_owned() }
+    }
+
+    fn has_run_out(&self) -> bool {
+        let ran = || {
+            let workload = cgroup::keyed(&self.workspace.join("cpu.stat"), "usage_usec").unwrap_or_default();
+            let probe = ClockId::CLOCK_PROCESS_CPUTIME_ID.now().map(Duration::from).unwrap_or_default();
+            Duration::from_micros(workload) + probe
+        };
+        self.start.elapsed() > STALL_LIMIT && self.start.elapsed() > STALL_LIMIT + ran()
+    }
+}
+
+pub struct Workload(Fork);
 
 impl Workload {
     pub fn start(dir: &Path, scale: Scale, reclaim: Reclaim) -> Result<Workload> {
-        let (ours, theirs) = UnixStream::pair()?;
-        ours.set_read_timeout(Some(Duration::from_millis(100)))?;
         let probe = getpid();
-        // SAFETY: the probe has one thread, so the child may do whatever the parent may.
-        match unsafe { fork() }.context("forking the workload")? {
-            ForkResult::Parent { child } => Ok(Workload { pid: child, line: BufReader::new(ours) }),
-            ForkResult::Child => {
-                drop(ours);
-                let _ = std::panic::catch_unwind(|| worker::serve(&theirs, probe, dir, scale, reclaim));
-                // SAFETY: `_exit` has no preconditions. It skips the drops, which belong to the parent.
-                unsafe { nix::libc::_exit(1) }
-            }
-        }
+        let fork = Fork::start(|line| worker::serve(line, probe, dir, scale, reclaim).map_or(1, |()| 0));
+        let fork = fork.map_err(|error| {
+            let resource = Resource::behind(&cgroup::errno(&error), true).unwrap_or(Resource::Unknown);
+            Stop::new(resource, format!("forking the workload: {error}"))
+        })?;
+        fork.line.set_read_timeout(Some(Duration::from_millis(100)))?;
+        Ok(Workload(fork))
     }
 
-    pub fn order(&mut self, order: Order) -> Result<bool> {
-        self.line.get_ref().write_all((serde_json::to_string(&order)? + "\n").as_bytes())?;
+    pub fn order(&mut self, order: Order, allowance: &Allowance) -> Result<bool> {
+        let mut line = &self.0.line;
+        line.write_all((serde_json::to_string(&order)? + "\n").as_bytes())?;
         let start = Instant::now();
-        let mut reply = String::new();
-        while !reply.ends_with('\n') {
+        let (mut reply, mut buffer) = (Vec::new(), [0; 512]);
+        while !reply.ends_with(b"\n") {
             crate::interrupt::check()?;
-            ensure!(start.elapsed() < ORDER_LIMIT, "the workload did not answer within {ORDER_LIMIT:?}");
-            match self.line.read_line(&mut reply) {
+            let late = |what| Stop::new(Resource::Time, what);
+            ensure!(start.elapsed() < ORDER_LIMIT, late(format!("the workload did not answer within {ORDER_LIMIT:?}")));
+            ensure!(
+                !allowance.has_run_out(),
+                late(format!("the workload was kept from running for {STALL_LIMIT:?} in all"))
+            );
+            match line.read(&mut buffer) {
                 Ok(0) => bail!("the workload died"),
-                Err(error) if error.kind() != ErrorKind::WouldBlock => return Err(error.into()),
-                _ => {}
+                Ok(length) => reply.extend(&buffer[..length]),
+                Err(error) if matches!(error.kind(), ErrorKind::WouldBlock | ErrorKind::Interrupted) => {}
+                Err(error) => return Err(error.into()),
             }
         }
-        serde_json::from_str::<Reply>(&reply)?.map_err(|error| anyhow!(error))
-    }
-}
-
-impl Drop for Workload {
-    fn drop(&mut self) {
-        let _ = kill(self.pid, Signal::SIGKILL);
-        let _ = waitpid(self.pid, None);
+        Ok(serde_json::from_slice::<Reply>(&reply)??)
     }
 }

@@ -10,6 +10,7 @@ use anyhow::{Context, Result};
 use nix::errno::Errno;
 use nix::libc;
 use nix::sys::mman::{MapFlags, ProtFlags, mmap_anonymous, munmap};
+use peakrig_report::hindrance::{Resource, Stop};
 
 pub struct Region {
     start: NonNull<c_void>,
@@ -24,7 +25,8 @@ impl Region {
         // SAFETY: a new private mapping overlaps nothing.
         let start = unsafe {
             mmap_anonymous(None, length, ProtFlags::PROT_READ | ProtFlags::PROT_WRITE, MapFlags::MAP_PRIVATE | flags)
-        }?;
+        }
+        .map_err(|errno| Stop::new(Resource::AddressSpace, format!("mapping {} KiB gave {errno:?}", bytes >> 10)))?;
         Ok(Region { start, pages: (bytes / page_size) as usize, page_size: page_size as usize })
     }
 

@@ -1,7 +1,7 @@
 //! Inside the workload: moves usage up and down, and answers once it has come to rest.
 
 use std::fs;
-use std::io::{BufRead, BufReader, Write};
+use std::io::{BufRead, BufReader, ErrorKind, Write};
 use std::os::unix::net::UnixStream;
 use std::path::Path;
 use std::time::Duration;
@@ -13,25 +13,28 @@ use nix::sys::prctl;
 use nix::sys::signal::Signal;
 use nix::unistd::{Pid, getppid};
 use peakrig_report::criteria::Scale;
+use peakrig_report::hindrance::{Resource, Stop};
 use peakrig_report::protocol::{File, Pair, Reclaim};
 
-use super::Order;
 use super::region::Region;
+use super::{Order, Reply};
 use crate::cgroup;
 use crate::interrupt::wait_for;
+use crate::runner::shortage_behind;
 
 const SETTLE_LIMIT: Duration = Duration::from_secs(20);
 
 pub fn serve(mut line: &UnixStream, probe: Pid, dir: &Path, scale: Scale, reclaim: Reclaim) -> Result<()> {
     prctl::set_pdeathsig(Signal::SIGKILL)?;
     ensure!(getppid() == probe, "the probe has died");
-    let mut worker = Worker::enter(dir, scale, reclaim).map_err(|error| format!("{error:#}"));
+    let stop = |error: anyhow::Error| Stop::new(shortage_behind(&error), format!("{error:#}"));
+    let mut worker = Worker::enter(dir, scale, reclaim).map_err(stop);
     for order in BufReader::new(line).lines() {
-        let order: Order = serde_json::from_str(&order?)?;
-        let reply = worker
-            .as_mut()
-            .map_err(|error| error.clone())
-            .and_then(|worker| worker.obey(order).map_err(|error| format!("{error:#}")));
+        let order = serde_json::from_str(&order?)?;
+        let reply: Reply = match &mut worker {
+            Ok(worker) => worker.obey(order).map_err(stop),
+            Err(stop) => Err(stop.clone()),
+        };
         line.write_all((serde_json::to_string(&reply)? + "\n").as_bytes())?;
     }
     Ok(())
@@ -54,17 +57,23 @@ struct Spike {
     put_aside: Option<u64>,
 }
 
+fn stay_on_this_cpu() -> Result<()> {
+    let mut one_cpu = CpuSet::new();
+    one_cpu.set(sched_getcpu()?)?;
+    sched_setaffinity(Pid::from_raw(0), &one_cpu).context("keeping the workload on one CPU")
+}
+
 impl<'a> Worker<'a> {
     fn enter(dir: &'a Path, scale: Scale, reclaim: Reclaim) -> Result<Self> {
         // Huge pages and the caches of further CPUs would each coarsen every figure.
         prctl::set_thp_disable(true)?;
-        let mut one_cpu = CpuSet::new();
-        one_cpu.set(sched_getcpu()?)?;
-        sched_setaffinity(Pid::from_raw(0), &one_cpu)?;
-        // If the host runs out of memory, this is the process to kill.
-        cgroup::write(Path::new("/proc/self"), "oom_score_adj", "1000")?;
-        let counters = Pair::from_fn(|file| fs::File::open(dir.join(file.usage_file())).ok());
+        stay_on_this_cpu()?;
+        // If the host runs out of memory, this is the process to kill. A container may hide the file.
+        let _ = cgroup::try_write(Path::new("/proc/self"), "oom_score_adj", "1000");
+        let counters = cgroup::counters(dir)?;
         cgroup::write(dir, "cgroup.procs", "0")?;
+        // Entering a cpuset can widen the affinity again.
+        stay_on_this_cpu()?;
         Ok(Worker { dir, scale, reclaim, counters, held: Pair::default(), spike: None })
     }
 
@@ -94,7 +103,11 @@ impl<'a> Worker<'a> {
                 if let Some(bytes) = put_aside {
                     self.held.memory = Some(self.charge(File::Memory, bytes)?);
                 }
-                wait_for(SETTLE_LIMIT, || Ok(self.usage(file)? < from + self.scale.gap(file)))
+                let has_fallen = wait_for(SETTLE_LIMIT, || Ok(self.usage(file)? < from + self.scale.gap(file)))?;
+                let resource = if file == File::Swap { Resource::Swap } else { Resource::Memory };
+                let waited = || format!("waited {SETTLE_LIMIT:?} for {} to fall", file.usage_file());
+                ensure!(has_fallen, Stop::new(resource, waited()));
+                Ok(true)
             }
         }
     }
@@ -102,7 +115,12 @@ impl<'a> Worker<'a> {
     fn charge(&self, file: File, bytes: u64) -> Result<Region> {
         let populated = || -> Result<Region> { Region::map(bytes, self.scale.page_size, MapFlags::MAP_POPULATE) };
         if file == File::Memory {
-            return populated();
+            // Reclaim during the charge would leave a peak that no step has seen.
+            let swapped = || self.usage(File::Swap).unwrap_or_default();
+            let (before, region) = (swapped(), populated()?);
+            let is_whole = swapped() <= before + self.scale.batches(1);
+            ensure!(is_whole, Stop::new(Resource::Memory, "the kernel pushed the workload's memory out to swap"));
+            return Ok(region);
         }
         let from = self.usage(File::Swap)?;
         let region = match self.reclaim {
@@ -115,7 +133,7 @@ impl<'a> Worker<'a> {
             Reclaim::Natural => self.overflow(bytes)?,
         };
         if self.usage(File::Swap)? >= from + bytes / 2 {
-            self.empty_swap_cache(&region)?;
+            self.empty_swap_cache(&region, from + bytes)?;
         }
         Ok(region)
     }
@@ -143,16 +161,34 @@ impl<'a> Worker<'a> {
     ///
     /// On 7.0 with zswap, reclaim has been seen to pass over a handful of pages for ever. Once the
     /// writes have had their time, a quarter of a batch may stay; the judge sees the usage either way.
-    fn empty_swap_cache(&self, region: &Region) -> Result<bool> {
+    fn empty_swap_cache(&self, region: &Region, goal: u64) -> Result<()> {
         let reclaim_down_to = |allowed: u64| -> Result<bool> {
             let resident = region.resident()?;
             if resident > allowed {
-                // EAGAIN says that less was reclaimed than asked for; `resident` tells how much.
-                let _ = cgroup::try_write(self.dir, "memory.reclaim", &resident.to_string());
+                self.reclaim(resident);
             }
             Ok(resident <= allowed || region.resident()? <= allowed)
         };
-        Ok(wait_for(Duration::from_millis(250), || reclaim_down_to(0))?
-            || wait_for(SETTLE_LIMIT, || reclaim_down_to(self.scale.batches(1) / 4))?)
+        let allowed = self.scale.batches(1) / 4;
+        let or_refused = || {
+            let refusals = cgroup::keyed(&self.dir.join("memory.swap.events"), "fail").unwrap_or_default();
+            let is_refused = refusals > 0 && self.usage(File::Swap)? + allowed < goal;
+            ensure!(!is_refused, Stop::new(Resource::Swap, "the kernel gave the workload only a part of its swap"));
+            reclaim_down_to(allowed)
+        };
+        let is_empty =
+            wait_for(Duration::from_millis(250), || reclaim_down_to(0))? || wait_for(SETTLE_LIMIT, or_refused)?;
+        let waited = || format!("waited {SETTLE_LIMIT:?} for the workload's pages to be written to swap");
+        ensure!(is_empty, Stop::new(Resource::Swap, waited()));
+        Ok(())
+    }
+
+    /// Asks with a swappiness of its own, since at a `vm.swappiness` of 0 reclaim passes over these
+    /// pages. EAGAIN says that less was reclaimed than asked for, which the caller sees for itself.
+    fn reclaim(&self, bytes: u64) {
+        let ask = |request: String| cgroup::try_write(self.dir, "memory.reclaim", &request);
+        if ask(format!("{bytes} swappiness=200")).is_err_and(|error| error.kind() == ErrorKind::InvalidInput) {
+            let _ = ask(bytes.to_string());
+        }
     }
 }

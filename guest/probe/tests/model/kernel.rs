@@ -24,6 +24,7 @@ pub enum Fault {
     GlobalReset,
     PeakSurvivesRmdir,
     FrozenAfterReset,
+    FrozenOnParent,
     OnlyFirstReset,
     ClobbersPeers,
     EmptyWriteResets,
@@ -32,6 +33,7 @@ pub enum Fault {
     DupIsPrivate,
     ForkIsPrivate,
     ResetsOtherFile,
+    ResetIgnoredOnParent,
     ResetTravelsUp,
     ResetTravelsDown,
     ParentForgetsRemoved,
@@ -89,9 +91,9 @@ impl Model {
             *counter = Counter { usage, peak: counter.peak.max(usage) };
         }
         if !self.has(file, Fault::FrozenAfterReset) {
-            for description in
-                self.descriptions.iter_mut().filter(|open| open.file == file && open.group != Group::Spare)
-            {
+            let on_parent = !self.has(file, Fault::FrozenOnParent);
+            let follows = |group| group == Group::Work || (group == Group::Parent && on_parent);
+            for description in self.descriptions.iter_mut().filter(|open| open.file == file && follows(open.group)) {
                 description.own_peak = description.own_peak.map(|peak| peak.max(usage));
             }
         }
@@ -201,6 +203,7 @@ impl System for Model {
             Some(Fault::AllButTheWordReset) if bytes == b"reset" => return Err(Errno::EINVAL.into()),
             Some(Fault::PageRefused) if bytes.len() == 4096 => return Err(Errno::E2BIG.into()),
             Some(Fault::ResetDoesNothing) => return Ok(bytes.len()),
+            Some(Fault::ResetIgnoredOnParent) if group == Group::Parent => return Ok(bytes.len()),
             Some(Fault::NewlineIgnored) if bytes == b"\n" => return Ok(1),
             Some(Fault::OnlyFirstReset) if own_peak.is_some() => return Ok(bytes.len()),
             Some(Fault::ResetToZero) => usage = 0,

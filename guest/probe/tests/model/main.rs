@@ -5,12 +5,13 @@ mod kernel;
 use kernel::Fault::{self, *};
 use kernel::Model;
 use peakrig_report::environment::{Cgroup, Environment, Link};
+use peakrig_report::hindrance::{Hindrance, Limit, Resource, Setting, Stop};
 use peakrig_report::observation::{Action, Change};
 use peakrig_report::protocol::CheckId::{self, *};
-use peakrig_report::protocol::{File, Pair};
+use peakrig_report::protocol::{File, Pair, Relation};
 use peakrig_report::reason::Verdict;
 use peakrig_report::report::Outcome;
-use peakrig_report::{Observation, Report, judge, snapshot};
+use peakrig_report::{Observation, Report, doctor, judge, snapshot};
 use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
@@ -37,6 +38,8 @@ const FAULTS: &[(Fault, &[CheckId])] = &[
     (DupIsPrivate, &[SharedDescription]),
     (ForkIsPrivate, &[SharedDescription]),
     (ResetsOtherFile, &[Independence]),
+    (FrozenOnParent, &[Ancestors]),
+    (ResetIgnoredOnParent, &[Ancestors]),
     (ResetTravelsUp, &[Ancestors]),
     (ResetTravelsDown, &[Ancestors]),
     (ParentForgetsRemoved, &[Ancestors]),
@@ -111,6 +114,81 @@ fn a_fault_on_both_files_fails_in_the_core_and_is_a_deviation_elsewhere() {
         assert_eq!((report.verdict, &report.deviations[..], report.exit_code(false)), expected, "{fault:?}");
         assert_eq!(report.exit_code(true), 1, "{fault:?}");
     }
+}
+
+fn unmeasured(report: &Report, file: File) -> Vec<CheckId> {
+    report.checks.iter().filter(|check| check.outcome[file].is_none()).map(|check| check.id).collect()
+}
+
+#[test]
+fn a_descriptor_that_never_saw_the_spike_is_not_unchanged() {
+    let both = judge(observe(|| Model::new(Pair::from_fn(|_| Some(FrozenAfterReset)))));
+    assert_eq!(both.headline(), "pass (deviation: regrowth, lifecycle)");
+    for file in File::BOTH {
+        assert_eq!(unmeasured(&both, file), [PeerReset, Independence, Ancestors]);
+        let one = judge(observe(|| Model::new(Pair::from_fn(|each| (each == file).then_some(FrozenAfterReset)))));
+        assert_eq!(unmeasured(&one, file), [PeerReset, Ancestors]);
+        assert_eq!(unmeasured(&one, file.other()), [Independence]);
+    }
+}
+
+#[test]
+fn no_check_passes_on_two_equal_readings_that_are_both_wrong() {
+    let sound = judge(observe(sound)).observation;
+    let unchanged: Vec<_> =
+        (0..sound.steps.len()).filter(|index| sound.steps[*index].expected == Some(Relation::Unchanged)).collect();
+    assert_eq!(unchanged.len(), 12);
+    for index in unchanged {
+        let mut observation = sound.clone();
+        let later = &sound.steps[index];
+        let reads = observation.steps[..=index].iter_mut().filter(|step| step.action == Action::Read);
+        for step in reads.rev().filter(|step| step.descriptor == later.descriptor).take(2) {
+            step.bytes = Some("0\n".to_owned());
+        }
+        assert_eq!(failing(&judge(observation), later.under_test), [later.check], "{}", later.describe());
+    }
+}
+
+#[test]
+fn an_errno_of_the_host_is_a_reason_and_never_a_failed_check() {
+    let sound = observe(sound);
+    for (index, step) in sound.steps.iter().enumerate().filter(|(_, step)| step.descriptor.is_some()) {
+        let (errno, code) = match step.action {
+            Action::Open | Action::OpenReadOnly | Action::Dup => ("EMFILE", "cgroup-limit-reached"),
+            Action::WriteInFork => ("EAGAIN", "cgroup-limit-reached"),
+            _ => ("ENOMEM", "not-quiescent"),
+        };
+        let mut observation = sound.clone();
+        observation.steps[index].errno = Some(errno.to_owned());
+        let report = judge(observation);
+        assert_eq!(codes(&report), [code], "{}: {}", step.check, step.describe());
+        assert!(report.reasons[0].detail.contains(errno));
+        assert_eq!(report.deviations, []);
+    }
+}
+
+#[test]
+fn limits_survive_storing_and_share_one_reason() {
+    let mut observation = Observation { steps: Vec::new(), ..observe(sound) };
+    for (setting, value, room) in [(Setting::PidsMax, "2", 1), (Setting::MemoryMax, "10485760", 9 << 20)] {
+        observation.note(&Hindrance::Limit(Limit::new(setting, Some("/a b".to_owned()), value.to_owned(), Some(room))));
+    }
+    observation.note(&Hindrance::Stop(Stop::new(Resource::Tasks, "A consequence.")));
+    let report = judge(observation);
+    assert_eq!(report.headline(), "blocked: cgroup-limit-reached");
+    assert_eq!(
+        report.reasons[0].detail,
+        "pids.max of /a b is 2. The probe needs 2 more tasks, and that leaves 1. \
+         memory.max of /a b is 10485760. The probe needs 16 MiB, and that leaves 9 MiB."
+    );
+    assert_eq!(report.reasons[0].commands, ["echo max > '/a b/pids.max'", "echo max > '/a b/memory.max'"]);
+    let stored: Report = serde_json::from_str(&serde_json::to_string(&report).unwrap()).unwrap();
+    assert_eq!(judge(stored.observation), report);
+}
+
+#[test]
+fn a_kernel_that_fails_a_check_qualifies_since_the_probe_answers() {
+    assert!(doctor::conclude(judge(observe(|| Model::new(Pair::from_fn(|_| Some(GlobalReset)))))).qualifies);
 }
 
 #[test]

@@ -1,18 +1,20 @@
 //! Why the probe cannot make and use a child of the given cgroup.
 
-use super::{OUTSIDE, ROOT, Site, machine_owner, path, quote};
-use crate::environment::{Attempt, DEPTH_NEEDED, DESCENDANTS_NEEDED, Refusal};
+use super::scope::in_a_scope;
+use super::{OUTSIDE, ROOT, Site, lift_hidden, machine_owner, path, quote};
+use crate::environment::{Attempt, DEPTH_NEEDED, DESCENDANTS_NEEDED, Link, Refusal};
 use crate::reason::{Cause, Reason};
 
 pub(super) fn obstacles(site: Site<'_>) -> Vec<Reason> {
-    let rules: [fn(Site<'_>) -> Option<Reason>; 6] =
-        [read_only, not_writable, outside_delegation, has_processes, threaded, limit_reached];
-    rules.iter().filter_map(|rule| rule(site)).collect()
+    [read_only, not_writable, outside_delegation, has_processes, limit_reached]
+        .iter()
+        .filter_map(|rule| rule(site))
+        .collect()
 }
 
 /// A refusal that no rule accounts for, such as one by a security module.
 pub(super) fn unexplained(site: Site<'_>) -> Option<Reason> {
-    let Refusal { attempt, errno } = site.cgroup.refusal.as_ref()?;
+    let Refusal { attempt, errno } = site.cgroup.refusal.as_ref().filter(|refusal| refusal.shortage().is_none())?;
     let detail =
         format!("In {}, {attempt} gave {errno}, and the cgroup's own state does not explain it.", site.given.path);
     Some(
@@ -45,16 +47,6 @@ fn read_only(site: Site<'_>) -> Option<Reason> {
             [format!("mount -o remount,{}rw {}", if whole { "" } else { "bind," }, quote(mount))],
         )
     })
-}
-
-/// The fix for a cgroup that systemd manages: a scope of the probe's own.
-fn in_a_scope(site: Site<'_>, cause: Cause, detail: &str) -> Option<Reason> {
-    site.given.unit.as_ref()?;
-    let user = if site.environment.uid == Some(0) { "" } else { "--user " };
-    let probe = site.environment.probe_command.as_deref().unwrap_or("peakrig-probe probe");
-    let reason =
-        Reason::new(cause, detail, "Run the probe in a delegated scope of its own; --scope does that for you.");
-    Some(reason.at(&site.given.path).by("you", [format!("systemd-run {user}--scope -p Delegate=memory {probe}")]))
 }
 
 /// Commands that move the process that started the probe into a leaf below `dir`.
@@ -125,39 +117,26 @@ fn has_processes(site: Site<'_>) -> Option<Reason> {
     }
     let detail = format!("Other processes sit in {}, so it cannot enable memory for its children.", given.path);
     in_a_scope(site, Cause::CgroupHasProcesses, &detail).or_else(|| {
-        let commands = [
-            format!("mkdir -p {}", path(given, "leaf")),
-            // The list includes `cat` itself, which is gone when its turn comes.
-            format!(
-                "for pid in $(cat {}); do echo $pid > {} || true; done 2>/dev/null",
-                path(given, "cgroup.procs"),
-                path(given, "leaf/cgroup.procs")
-            ),
-        ];
         Some(
             Reason::new(Cause::CgroupHasProcesses, detail, "Move them to a leaf.")
                 .at(&given.path)
-                .by("the cgroup's owner", commands)
+                .by("the cgroup's owner", move_all_to_a_leaf(given))
                 .then_in(&given.path),
         )
     })
 }
 
-pub(super) fn threaded(site: Site<'_>) -> Option<Reason> {
-    let kind = site.given.kind.as_deref().filter(|kind| *kind != "domain")?;
-    let top = site.cgroup.chain.iter().find(|link| link.kind.as_deref().is_some_and(|kind| kind != "domain"))?;
-    let removable: &[String] = if kind == "threaded" { &[] } else { &top.threaded_children };
-    let detail = format!("{} is of type \"{kind}\", and memory does not work in a threaded subtree.", site.given.path);
-    let reason = Reason::new(
-        Cause::ThreadedSubtree,
-        detail,
-        "Remove the threaded cgroups once they are empty, or name another cgroup with --cgroup.",
-    );
-    Some(
-        reason
-            .at(&top.path)
-            .by("the cgroup's owner", removable.iter().map(|name| format!("rmdir {}", path(top, name)))),
-    )
+/// Commands that move every process of a cgroup into a new child of it.
+pub(super) fn move_all_to_a_leaf(link: &Link) -> [String; 2] {
+    [
+        format!("mkdir -p {}", path(link, "leaf")),
+        // The list includes `cat` itself, which is gone when its turn comes.
+        format!(
+            "for pid in $(cat {}); do echo $pid > {} || true; done 2>/dev/null",
+            path(link, "cgroup.procs"),
+            path(link, "leaf/cgroup.procs")
+        ),
+    ]
 }
 
 fn limit_reached(site: Site<'_>) -> Option<Reason> {
@@ -190,9 +169,9 @@ fn limit_reached(site: Site<'_>) -> Option<Reason> {
         ),
         None => site.cgroup.was_refused(Attempt::Mkdir, &["EAGAIN"]).then(|| {
             let detail =
-                format!("An ancestor outside this cgroup namespace limits the number or depth of cgroups. {need}");
-            Reason::new(Cause::CgroupLimitReached, detail, "Raise cgroup.max.depth or cgroup.max.descendants there.")
-                .by(OUTSIDE, [])
+                format!("cgroup.max.depth or cgroup.max.descendants of an ancestor outside this cgroup namespace is too low. {need}");
+            Reason::new(Cause::CgroupLimitReached, detail, "Raise the limit there.")
+                .by(OUTSIDE, [lift_hidden(&site.cgroup.chain[0], &["cgroup.max.depth", "cgroup.max.descendants"])])
         }),
     }
 }

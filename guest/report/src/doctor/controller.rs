@@ -10,20 +10,33 @@ pub(super) fn unavailable(environment: &Environment) -> Option<Reason> {
     if cgroup.is_some_and(|cgroup| cgroup.chain.iter().any(Link::has_memory)) {
         return None;
     }
-    let disabled = environment.memory_v1.is_some_and(|row| !row.enabled)
-        || environment.has_argument(|word| {
-            word.strip_prefix("cgroup_disable=").is_some_and(|names| names.split(',').any(|name| name == "memory"))
-        });
-    let on_v1 = environment.memory_v1.is_some_and(|row| row.hierarchy != 0);
-    let configured_out =
-        environment.config.as_ref().and_then(|config| config.get("CONFIG_MEMCG")).is_some_and(|value| value == "n");
-    let unknown_to_kernel =
-        cgroup.is_some_and(|cgroup| !cgroup.is_namespaced() || cgroup.was_refused(Attempt::EnableMemory, &["EINVAL"]));
+    let was_refused = |errno| cgroup.is_some_and(|cgroup| cgroup.was_refused(Attempt::EnableMemory, &[errno]));
+    // `+memory` gives ENOENT if the controller runs and does not reach this cgroup, and EINVAL if it does not run.
+    let runs = was_refused("ENOENT");
+    let sees_the_root = cgroup.is_some_and(|cgroup| !cgroup.is_namespaced());
+    let on_v1 = environment.memory_v1.is_some_and(|row| row.hierarchy != 0)
+        || environment.mounts.iter().flatten().any(|mount| mount.super_options.iter().any(|name| name == "memory"))
+        || (runs && sees_the_root);
+    let is_absent = !runs && !on_v1 && (sees_the_root || was_refused("EINVAL"));
+    let option = environment.config.as_ref().and_then(|config| config.get("CONFIG_MEMCG")).map(String::as_str);
+    let configured_out = !runs && option == Some("n");
+    let names_memory = |argument: &str| {
+        environment.has_argument(|word| {
+            word.strip_prefix(argument).is_some_and(|names| names.split(',').any(|name| name == "memory"))
+        })
+    };
+    // The command line is the last resort: some kernels let `cgroup_enable` undo it, and containers rewrite it.
+    let disabled = match environment.memory_v1 {
+        _ if runs => false,
+        Some(row) => !row.enabled,
+        None if is_absent => option == Some("y") || names_memory("cgroup_disable="),
+        None => !on_v1 && names_memory("cgroup_disable=") && !names_memory("cgroup_enable="),
+    };
     let reason = if disabled && !configured_out {
         Reason::new(
             Cause::MemcgDisabled,
             "The memory controller was disabled at boot.",
-            "Remove cgroup_disable=memory from the kernel command line and reboot.",
+            "Remove cgroup_disable=memory from the kernel command line and reboot. A kernel that disables it by default takes cgroup_enable=memory.",
         )
     } else if on_v1 {
         Reason::new(
@@ -31,10 +44,13 @@ pub(super) fn unavailable(environment: &Environment) -> Option<Reason> {
             "The memory controller is bound to a v1 hierarchy, so cgroup2 cannot have it.",
             "Boot with the unified hierarchy: systemd.unified_cgroup_hierarchy=1, or cgroup_no_v1=memory.",
         )
-    } else if configured_out || unknown_to_kernel {
+    } else if configured_out || is_absent {
         Reason::new(
             Cause::MemcgNotBuilt,
-            "This kernel has no memory controller.",
+            match environment.cmdline.is_none() && !configured_out {
+                true => "This kernel has no memory controller, unless its hidden command line disables it.",
+                false => "This kernel has no memory controller.",
+            },
             "Use a kernel built with CONFIG_MEMCG.",
         )
     } else {

@@ -2,6 +2,9 @@
 
 mod access;
 mod controller;
+mod scope;
+mod shortage;
+mod threads;
 
 use std::borrow::Cow;
 
@@ -9,9 +12,10 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::environment::{Cgroup, Environment, Link};
+use crate::hindrance::Hindrance;
 use crate::protocol::File;
-use crate::reason::{Cause, Reason};
-use crate::report::Schema;
+use crate::reason::{Cause, Code, Reason};
+use crate::report::{Report, Schema};
 
 const ROOT: &str = "root on this host";
 const OUTSIDE: &str = "root on the host outside this container";
@@ -34,21 +38,37 @@ impl Diagnosis {
     }
 }
 
+/// What the environment alone shows.
 pub fn diagnose(environment: Environment) -> Diagnosis {
-    Diagnosis::new(reasons(&environment), environment)
+    predict(environment, &[])
+}
+
+/// What the environment and the limits that were read show, with no workload tried.
+pub fn predict(environment: Environment, hindrances: &[Hindrance]) -> Diagnosis {
+    Diagnosis::new(reasons(&environment, hindrances), environment)
+}
+
+/// What a trial of the workload shows: the probe's own causes. A failed check is an answer, not a cause.
+pub fn conclude(trial: Report) -> Diagnosis {
+    let causes = trial.reasons.into_iter().filter(|reason| matches!(reason.code, Code::Cause(_))).collect();
+    Diagnosis::new(causes, Environment { reclaim: None, ..trial.observation.environment })
 }
 
 /// Every cause that applies, in the order of [`Cause`], without mere consequences of another.
-pub(crate) fn reasons(environment: &Environment) -> Vec<Reason> {
+pub(crate) fn reasons(environment: &Environment, hindrances: &[Hindrance]) -> Vec<Reason> {
     let mut reasons = Vec::new();
     let unavailable = controller::unavailable(environment);
     match environment.cgroup.as_ref().and_then(|cgroup| Some((cgroup, cgroup.chain.last()?))) {
+        // The probe did not get as far as looking.
+        None if environment.mounts.is_none() && !hindrances.is_empty() => {}
         None => reasons.push(no_cgroup2(environment)),
         Some((cgroup, given)) => {
-            let site = Site { environment, cgroup, given };
+            let site = Site { environment, hindrances, cgroup, given };
             reasons.extend(access::obstacles(site));
-            if unavailable.is_none() && access::threaded(site).is_none() {
-                reasons.extend(controller::withheld(site));
+            match threads::threaded(site) {
+                Some(threaded) => reasons.push(threaded),
+                None if unavailable.is_none() => reasons.extend(controller::withheld(site)),
+                None => {}
             }
             if reasons.is_empty() && unavailable.is_none() {
                 reasons.extend(access::unexplained(site));
@@ -57,15 +77,17 @@ pub(crate) fn reasons(environment: &Environment) -> Vec<Reason> {
         }
     }
     reasons.extend(unavailable);
+    reasons.extend(scope::refused(environment, hindrances));
     reasons.extend(swap(environment));
-    reasons.sort_by_key(|reason| reason.code);
-    reasons
+    reasons.extend(shortage::reasons(environment, hindrances));
+    Reason::one_for_each_code(reasons)
 }
 
 /// A host that has cgroup2, and the cgroup that the probe was given there.
 #[derive(Clone, Copy)]
 struct Site<'a> {
     environment: &'a Environment,
+    hindrances: &'a [Hindrance],
     cgroup: &'a Cgroup,
     given: &'a Link,
 }
@@ -79,20 +101,37 @@ fn quote(text: &str) -> Cow<'_, str> {
     shell_words::quote(text)
 }
 
+/// A command for root outside a cgroup namespace, that lifts limits on the ancestors which it hides.
+fn lift_hidden(top: &Link, files: &[&str]) -> String {
+    // The inode is the one name of a cgroup that is the same on both sides of a namespace.
+    format!(
+        "dir=$(find /sys/fs/cgroup -type d -inum {}); while [ -e \"$dir/cgroup.type\" ]; do for file in {}; do [ ! -e \"$dir/$file\" ] || echo max > \"$dir/$file\"; done; dir=${{dir%/*}}; done",
+        top.inode,
+        files.join(" ")
+    )
+}
+
 /// Who can change the machine itself.
 fn machine_owner(environment: &Environment) -> &'static str {
     if environment.cgroup.as_ref().is_some_and(Cgroup::is_namespaced) { OUTSIDE } else { ROOT }
 }
 
 fn no_cgroup2(environment: &Environment) -> Reason {
-    let has_v1 = environment.mounts.iter().flatten().any(|mount| mount.filesystem == "cgroup");
-    let place = if has_v1 { "/run/cgroup2" } else { "/sys/fs/cgroup" };
+    let mounts = environment.mounts.as_deref().unwrap_or_default();
+    let place = if mounts.is_empty() { "/sys/fs/cgroup" } else { "/run/cgroup2" };
+    let options = match mounts.iter().find(|mount| mount.filesystem == "cgroup2") {
+        Some(other) => {
+            let kept = other.super_options.iter().map(String::as_str).filter(|name| !["ro", "rw"].contains(name));
+            std::iter::once("rw").chain(kept).collect::<Vec<_>>().join(",")
+        }
+        None => "nsdelegate".to_owned(),
+    };
     Reason::new(
         Cause::NoCgroup2,
         "No cgroup2 mount shows this process's cgroup.",
         "Mount cgroup2. Its options hold for the whole system, so repeat those of any mount elsewhere.",
     )
-    .by(ROOT, [format!("mkdir -p {place}"), format!("mount -t cgroup2 -o nsdelegate cgroup2 {place}")])
+    .by(ROOT, [format!("mkdir -p {place}"), format!("mount -t cgroup2 -o {} cgroup2 {place}", quote(&options))])
 }
 
 fn files(environment: &Environment) -> Vec<Reason> {
@@ -129,8 +168,10 @@ fn files(environment: &Environment) -> Vec<Reason> {
 fn swap(environment: &Environment) -> Vec<Reason> {
     let mut reasons = Vec::new();
     // A kernel without CONFIG_SWAP has no /proc/swaps, and `no-swap-accounting` then says it all.
-    let saw_files = environment.cgroup.as_ref().is_some_and(|cgroup| cgroup.files.is_some());
-    if environment.swap_total_bytes == Some(0) && (environment.swap_devices.is_some() || !saw_files) {
+    let lacks_swap = environment.swap_devices.is_none()
+        && environment.cgroup.as_ref().is_some_and(|cgroup| cgroup.files.is_some())
+        && environment.mode(File::Swap.usage_file()).is_none();
+    if environment.swap_total_bytes == Some(0) && !lacks_swap {
         let commands = ["fallocate -l 256M", "chmod 600", "mkswap", "swapon"]
             .map(|command| format!("{command} /var/peakrig.swap"));
         let reason = Reason::new(
@@ -147,9 +188,10 @@ fn swap(environment: &Environment) -> Vec<Reason> {
     let caps = environment.swap_caps();
     if let Some(highest) = caps.first() {
         let detail = format!(
-            "memory.swap.max of {} is {}, too little for the workload.",
+            "memory.swap.max of {} is {}, too little for the workload, which needs {} MiB.",
             highest.path,
-            highest.swap_max.unwrap_or_default()
+            highest.swap_max.unwrap_or_default(),
+            environment.scale().map_or(0, |scale| scale.swap_needed() >> 20)
         );
         let raise = |link: &&Link| match link.unit.as_ref().filter(|_| link.owner == 0) {
             Some(unit) => format!("systemctl set-property --runtime {} MemorySwapMax=infinity", quote(unit)),

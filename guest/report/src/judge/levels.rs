@@ -3,9 +3,9 @@
 use std::collections::BTreeMap;
 
 use crate::criteria::Scale;
-use crate::observation::Step;
-use crate::protocol::{Fd, File, Group, Op, Relation};
-use crate::reason::Cause;
+use crate::hindrance::{Resource, Stop};
+use crate::observation::{Action, Step};
+use crate::protocol::{Fd, File, Group, Op, Premise, Relation};
 
 /// One cgroup's usage of one resource, as the steps saw it.
 #[derive(Clone, Copy, Default)]
@@ -39,7 +39,7 @@ impl Levels {
     }
 
     /// Takes in a step's usage, and says whether the step could tell right from wrong.
-    pub fn advance(&mut self, op: Op, step: &Step) -> Result<(), (Cause, String)> {
+    pub fn advance(&mut self, op: Op, step: &Step) -> Result<(), Stop> {
         let before = self.history(step);
         let moves = matches!(op, Op::Create(_) | Op::Remove(_) | Op::Hold | Op::Rise(..) | Op::Fall);
         for group in [Group::Work, Group::Parent] {
@@ -57,25 +57,32 @@ impl Levels {
                 }
             }
         }
+        if let Some(errno) = &step.errno
+            && let Some(resource) = Resource::behind(errno, matches!(op, Op::ResetInFork(_)))
+        {
+            return Err(Stop::new(resource, format!("{} gave {errno}", step.describe())));
+        }
         if step.cgroup == Group::Spare || matches!(op, Op::Create(_) | Op::Remove(_)) {
             return Ok(());
         }
         self.soundness(op, step, before)
     }
 
-    fn soundness(&self, op: Op, step: &Step, before: History) -> Result<(), (Cause, String)> {
+    fn soundness(&self, op: Op, step: &Step, before: History) -> Result<(), Stop> {
         let history = self.history(step);
         let both = step.usage_of(step.cgroup);
         let Some(usage) = both[step.file] else {
-            return Err((Cause::NotQuiescent, format!("{} could not be read", step.file.usage_file())));
+            return Err(Stop::new(Resource::Memory, format!("{} could not be read", step.file.usage_file())));
         };
         let gap = self.scale.gap(step.file);
         let above = |high: Option<u64>, low: u64| high.is_some_and(|high| high >= low.saturating_add(gap));
-        let need = |holds: bool, cause: Cause, what: &str| -> Result<(), (Cause, String)> {
-            holds.then_some(()).ok_or_else(|| (cause, format!("{} was {usage}, {what}", step.file.usage_file())))
+        let need = |holds: bool, resource: Resource, what: &str| -> Result<(), Stop> {
+            holds
+                .then_some(())
+                .ok_or_else(|| Stop::new(resource, format!("{} was {usage}, {what}", step.file.usage_file())))
         };
-        let too_low = if step.file == File::Swap { Cause::NoSwapOut } else { Cause::NotQuiescent };
-        let restless = Cause::NotQuiescent;
+        let too_low = if step.file == File::Swap { Resource::Swap } else { Resource::Memory };
+        let restless = Resource::Memory;
 
         let (least, greatest) = history.at_rest.unwrap_or((usage, usage));
         need(
@@ -128,6 +135,20 @@ impl Levels {
                 Some(if whole { Relation::Accepted } else { Relation::CutShort })
             }
             _ => None,
+        }
+    }
+
+    /// Whether a step, once related, gave what the rest of its check needs.
+    pub fn meets(&self, premise: Premise, step: &Step) -> bool {
+        match premise {
+            Premise::Is(relation) if step.action != Action::Read => step.relation == Some(relation),
+            Premise::Is(relation) => {
+                step.value().is_some_and(|value| self.name(value, None, Some(relation), step) == relation)
+            }
+            Premise::AtLeastSpike => step
+                .value()
+                .zip(self.history(step).spike)
+                .is_some_and(|(value, spike)| value.saturating_add(self.scale.tolerance(step.file)) >= spike),
         }
     }
 

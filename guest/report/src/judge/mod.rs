@@ -3,7 +3,9 @@
 mod levels;
 
 use std::collections::BTreeMap;
+use std::fmt::Display;
 
+use crate::hindrance::{Hindrance, Stop};
 use crate::observation::{Observation, Step};
 use crate::protocol::{CheckId, File, Op, Pair, Relation};
 use crate::reason::{Cause, Code, Reason, Verdict};
@@ -15,34 +17,27 @@ use levels::Levels;
 enum Judgement {
     Pass,
     Fail(String),
-    /// The workload was not in the state that the check needs.
-    Unsound(Cause, String),
+    /// A step on this file did not give what the rest of the check relies on.
+    Groundless(File, String),
+    /// The host kept the workload or a step from the state that the check needs.
+    Unsound(Stop),
 }
 
 type Judgements = BTreeMap<(CheckId, File), Judgement>;
 
 /// Judges an observation. A stored report's `observation` can be judged again.
 pub fn judge(mut observation: Observation) -> Report {
-    let mut reasons = crate::doctor::reasons(&observation.environment);
     let mut judgements = find(&mut observation);
-    let killed = observation.oom_kills.is_some_and(|kills| kills.rise() > 0);
-    if killed {
+    if observation.was_killed() {
         judgements.clear();
-        reasons.push(Reason::new(
-            Cause::OomKilled,
-            "The OOM killer ended the workload.",
-            "Raise memory.max on the cgroup and its ancestors, or free memory.",
-        ));
     }
-
     let checks = CheckId::ALL
         .map(|id| Check { id, core: id.is_core(), outcome: Pair::from_fn(|file| outcome(&judgements, id, file)) })
         .to_vec();
+    let mut reasons = Vec::new();
     let mut deviations = Vec::new();
     for check in &checks {
-        let count = |outcome: Outcome| -> usize {
-            File::BOTH.iter().filter(|file| check.outcome[**file] == Some(outcome)).count()
-        };
+        let count = |outcome| File::BOTH.iter().filter(|file| check.outcome[**file] == Some(outcome)).count();
         if count(Outcome::Fail) > 0 && (check.core || count(Outcome::Pass) > 0) {
             reasons.push(failure(&judgements, check));
         } else if count(Outcome::Fail) == 2 {
@@ -50,20 +45,14 @@ pub fn judge(mut observation: Observation) -> Report {
         }
     }
 
-    for ((id, file), judgement) in &judgements {
-        if let Judgement::Unsound(cause, detail) = judgement
-            && is_founded(&judgements, *id, *file)
-        {
-            reasons.push(unsound(*cause, format!("{id} on {file}: {detail}.")));
-        }
+    reasons.extend(crate::doctor::reasons(&observation.environment, &hindrances(&observation, &judgements)));
+    // A check that is null because `regrowth` failed is accounted for by that failure.
+    let is_decided = |check: &Check, file: File| {
+        check.outcome[file].is_some() || matches!(judgements.get(&(check.id, file)), Some(Judgement::Groundless(..)))
+    };
+    if reasons.is_empty() && !checks.iter().all(|check| File::BOTH.iter().all(|file| is_decided(check, *file))) {
+        reasons.push(Reason::new(Cause::NotQuiescent, "Not every check ran to its end.", "Probe again."));
     }
-    let complete = checks.iter().all(|check| check.outcome.memory.is_some() && check.outcome.swap.is_some());
-    if !killed && (!observation.workload_errors.is_empty() || (reasons.is_empty() && !complete)) {
-        let detail = format!("Not every check ran to its end. {}", observation.workload_errors.join(" "));
-        reasons.push(unsound(Cause::NotQuiescent, detail.trim_end().to_owned()));
-    }
-    reasons.sort_by_key(|reason| reason.code);
-    reasons.dedup_by_key(|reason| reason.code);
 
     Report {
         schema: Schema::first("peakrig-report"),
@@ -78,6 +67,22 @@ pub fn judge(mut observation: Observation) -> Report {
     }
 }
 
+/// What the probe says stood in its way, and what its steps show did.
+fn hindrances(observation: &Observation, judgements: &Judgements) -> Vec<Hindrance> {
+    let unsound = judgements.iter().filter_map(|((id, file), judgement)| match judgement {
+        Judgement::Unsound(stop) if is_founded(judgements, *id, *file) => {
+            Some(Hindrance::Stop(Stop::new(stop.resource, format!("{id} on {file}: {stop}."))))
+        }
+        _ => None,
+    });
+    let mut hindrances: Vec<_> = unsound.chain(observation.hindrances()).collect();
+    if observation.was_killed() {
+        hindrances.retain(|hindrance| !matches!(hindrance, Hindrance::Stop(_)));
+        hindrances.push(Hindrance::Killed);
+    }
+    hindrances
+}
+
 /// Walks each file's steps beside the protocols, and writes each step's relation into it.
 fn find(observation: &mut Observation) -> Judgements {
     let mut judgements = Judgements::new();
@@ -87,7 +92,7 @@ fn find(observation: &mut Observation) -> Judgements {
     for file in File::BOTH {
         let mut levels = Levels::new(scale, file);
         for id in CheckId::in_running_order() {
-            let steps: Vec<&mut Step> =
+            let steps =
                 observation.steps.iter_mut().filter(|step| (step.check, step.under_test) == (id, file)).collect();
             let judgement = walk(&mut levels, id, steps);
             let judged = observation.environment.is_writable(file) || !id.writes();
@@ -99,11 +104,11 @@ fn find(observation: &mut Observation) -> Judgements {
 
 /// The first thing that went wrong decides. A check that was cut off before that has no judgement.
 fn walk(levels: &mut Levels, id: CheckId, steps: Vec<&mut Step>) -> Option<Judgement> {
-    let protocol = id.protocol();
-    let whole = steps.len() == protocol.len();
+    let protocol = id.definition();
+    let whole = steps.len() == protocol.ops.len();
     let mut first = None;
     levels.begin_check();
-    for (op, step) in protocol.into_iter().zip(steps) {
+    for (index, (&op, step)) in protocol.ops.iter().zip(steps).enumerate() {
         let sound = levels.advance(op, step);
         step.expected = op.expected();
         step.relation = levels.relate(op, step);
@@ -111,25 +116,27 @@ fn walk(levels: &mut Levels, id: CheckId, steps: Vec<&mut Step>) -> Option<Judge
             Some(expected) => step.relation != Some(expected),
             None => matches!(op, Op::Open(..) | Op::Dup { .. }) && step.errno.is_some(),
         };
-        let judgement = match sound {
-            Err((cause, detail)) => Some(Judgement::Unsound(cause, detail)),
-            Ok(()) => wrong.then(|| Judgement::Fail(complaint(step))),
-        };
-        first = first.or(judgement);
+        let missed = protocol.premises.get(&index).filter(|premise| !levels.meets(**premise, step));
+        first = first.or_else(|| match (sound, missed) {
+            (Err(stop), _) => Some(Judgement::Unsound(stop)),
+            (Ok(()), Some(premise)) => Some(Judgement::Groundless(step.file, complaint(step, premise))),
+            (Ok(()), None) => {
+                wrong.then(|| Judgement::Fail(complaint(step, step.expected.unwrap_or(Relation::Accepted))))
+            }
+        });
     }
     first.or(whole.then_some(Judgement::Pass))
 }
 
-fn complaint(step: &Step) -> String {
-    let expected = step.expected.unwrap_or(Relation::Accepted);
+fn complaint(step: &Step, expected: impl Display) -> String {
     let found = step.result().unwrap_or_else(|| "not tried".to_owned());
     let value = step.value().map(|value| format!(" ({value})")).unwrap_or_default();
     format!("{}: expected \"{expected}\", found \"{found}\"{value}", step.describe())
 }
 
-/// Whether every check that this one builds on passed. `independence` reads both files.
+/// Whether every check that this one builds on passed.
 fn is_founded(judgements: &Judgements, id: CheckId, file: File) -> bool {
-    let files: &[File] = if id == CheckId::Independence { &File::BOTH } else { &[file] };
+    let files: &[File] = if id.definition().reads_both_files { &File::BOTH } else { &[file] };
     files.iter().all(|file| id.builds_on().iter().all(|base| outcome(judgements, *base, *file) == Some(Outcome::Pass)))
 }
 
@@ -137,7 +144,11 @@ fn outcome(judgements: &Judgements, id: CheckId, file: File) -> Option<Outcome> 
     match judgements.get(&(id, file)).filter(|_| is_founded(judgements, id, file))? {
         Judgement::Pass => Some(Outcome::Pass),
         Judgement::Fail(_) => Some(Outcome::Fail),
-        Judgement::Unsound(..) => None,
+        // What a check relies on is a promise of the kernel too. It is `regrowth`'s to report, if it saw it broken.
+        Judgement::Groundless(on, _) => {
+            (outcome(judgements, CheckId::Regrowth, *on) != Some(Outcome::Fail)).then_some(Outcome::Fail)
+        }
+        Judgement::Unsound(_) => None,
     }
 }
 
@@ -146,7 +157,7 @@ fn failure(judgements: &Judgements, check: &Check) -> Reason {
         .into_iter()
         .filter(|file| check.outcome[*file] == Some(Outcome::Fail))
         .filter_map(|file| match judgements.get(&(check.id, file))? {
-            Judgement::Fail(detail) => Some(format!("On {file}, {detail}.")),
+            Judgement::Fail(detail) | Judgement::Groundless(_, detail) => Some(format!("On {file}, {detail}.")),
             _ => None,
         })
         .collect();
@@ -155,14 +166,4 @@ fn failure(judgements: &Judgements, check: &Check) -> Reason {
         details.join(" "),
         "This is the kernel's behaviour. `peakrig bisect` finds the release or commit that brought it.",
     )
-}
-
-fn unsound(cause: Cause, detail: String) -> Reason {
-    let fix = match cause {
-        Cause::NoSwapOut => {
-            "Check that swap has free space, and memory.swap.max on the ancestors outside this cgroup namespace."
-        }
-        _ => "Probe again when nothing else limits or reclaims this cgroup's memory.",
-    };
-    Reason::new(cause, detail, fix)
 }

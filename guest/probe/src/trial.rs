@@ -1,0 +1,84 @@
+//! One run on this host, from the survey to the report. The doctor and the probe both make it, which
+//! is why they agree.
+
+use std::path::Path;
+
+use anyhow::Result;
+use peakrig_report::environment::Environment;
+use peakrig_report::hindrance::{Hindrance, Limit};
+use peakrig_report::observation::Change;
+use peakrig_report::protocol::{File, Reclaim};
+use peakrig_report::reason::{Cause, Code};
+use peakrig_report::{Observation, Report, judge};
+
+use crate::kernel::Kernel;
+use crate::survey::{self, Survey};
+use crate::workload::Allowance;
+use crate::workspace::Workspace;
+use crate::{cgroup, interrupt, runner, scope};
+
+pub fn run(given: Option<&Path>, reclaim: Reclaim, probe_command: Option<String>) -> Result<Report> {
+    let Survey { environment, mut hindrances, workspace } = survey::own(given)?;
+    if workspace.is_none() && environment.systemd.is_some() && !scope::is_bus_named() {
+        hindrances.push(Hindrance::BusUnnamed);
+    }
+    let environment = Environment { reclaim: Some(reclaim), probe_command, ..environment };
+    let mut observation = Observation { environment, ..Observation::default() };
+    hindrances.iter().for_each(|hindrance| observation.note(hindrance));
+    if let Some(workspace) = workspace {
+        let measured = measure(&workspace, reclaim, &mut observation);
+        interrupt::check()?;
+        if let Err(error) = measured {
+            runner::note(&mut observation, &error.context("Preparing the workload's cgroups"));
+        }
+    }
+    name_the_limits(judge(observation), given)
+}
+
+pub fn without_scope(message: &str) -> Report {
+    let mut observation = Observation { environment: survey::without_cgroups(), ..Observation::default() };
+    observation.note(&Hindrance::NoScope(format!("{}.", message.trim_end_matches('.'))));
+    judge(observation)
+}
+
+/// Measures whatever can be measured.
+fn measure(workspace: &Workspace, reclaim: Reclaim, observation: &mut Observation) -> Result<()> {
+    let Some(scale) = observation.environment.scale() else { return Ok(()) };
+    cgroup::write(workspace.dir(), "memory.max", &scale.memory_bound().to_string())?;
+    let oom_kills = || cgroup::keyed(&workspace.dir().join("memory.events"), "oom_kill");
+    let before = oom_kills();
+    let allowance = Allowance::new(workspace.dir());
+    for file in File::BOTH {
+        if observation.environment.can_measure(file) && observation.workload_errors.is_empty() {
+            let mut kernel = Kernel::new(workspace.dir(), scale, reclaim, allowance.clone())?;
+            runner::run(&mut kernel, file, observation);
+            if file == File::Swap {
+                observation.swap_evidence = kernel.take_evidence();
+            }
+        }
+    }
+    observation.oom_kills = before.zip(oom_kills()).map(|(before, after)| Change { before, after });
+    Ok(())
+}
+
+/// If the workload was held back, adds the limits that were in force to the report.
+fn name_the_limits(report: Report, given: Option<&Path>) -> Result<Report> {
+    use Cause::{CgroupLimitReached, NoSwapOut, NotQuiescent, OomKilled};
+    let was_held_back = |code| matches!(code, Code::Cause(CgroupLimitReached | NoSwapOut | OomKilled | NotQuiescent));
+    if report.observation.environment.cgroup.is_none()
+        || !report.reasons.iter().any(|reason| was_held_back(reason.code))
+    {
+        return Ok(report);
+    }
+    let mut observation = report.observation;
+    let noted: Vec<_> = observation.hindrances().collect();
+    let is_noted = |limit: &Limit| {
+        noted.iter().any(
+            |old| matches!(old, Hindrance::Limit(old) if (old.setting, &old.cgroup) == (limit.setting, &limit.cgroup)),
+        )
+    };
+    for limit in survey::suspects(given)?.into_iter().filter(|limit| !is_noted(limit)) {
+        observation.note(&Hindrance::Limit(limit));
+    }
+    Ok(judge(observation))
+}
