@@ -108,15 +108,15 @@ fn several_causes_are_all_named() {
     );
 }
 
+/// A limit that can be seen is named before anything runs, so this one lies outside the namespace.
 #[test]
-fn a_workload_that_is_killed_or_squeezed_is_inconclusive() {
+fn a_workload_that_is_killed_is_inconclusive() {
     let place = Place::new();
-    let mut shell = Shell::in_cell(&place, "--kernel 6.12");
-    let probe = format!("peakrig-probe probe --json {CELL}");
-    let squeezed = shell.run(&format!("echo 10M > /sys/fs/cgroup/rig/memory.max && {probe}")).exits(3).json();
-    assert_eq!(codes(&squeezed), ["not-quiescent"]);
-    let killed = shell.run(&format!("echo 0 > /sys/fs/cgroup/rig/memory.swap.max && {probe}")).exits(3).json();
-    assert_eq!(codes(&killed), ["swap-capped", "oom-killed"]);
+    let guest = Kept::up(&place, "--kernel 6.12 --swap capped --delegation namespace");
+    guest.outside().run("echo 10M > /sys/fs/cgroup/rig/memory.max").exits(0);
+    assert_eq!(codes(&guest.inside("peakrig-probe doctor --json").exits(3).json()), ["oom-killed"]);
+    let killed = guest.inside("peakrig-probe probe --json").exits(3).says("memory.max").json();
+    assert_eq!(codes(&killed), ["oom-killed"]);
     assert!(
         killed["checks"].as_array().unwrap().iter().all(|check| check["memory"].is_null() && check["swap"].is_null())
     );

@@ -6,6 +6,7 @@ mod downloads;
 mod exec;
 mod faults;
 mod harmless;
+mod hosts;
 mod kept;
 mod matrix;
 mod nightly;
