@@ -29,6 +29,7 @@ pub const ALL: &[Family] = &[
         "limit", "events",
     ]),
     family!("cgroup-memory", Needs { disk: true, swap: true, controllers: &["memory"], ..PLAIN }, about_permissions: false, [
+        "charges", "limits", "events", "protection", "reclaim", "stat", "swap", "zswap", "oom",
     ]),
     family!("cgroup-cpu", Needs { cpus: 2, controllers: &["cpu"], ..PLAIN }, about_permissions: false, [
         "stat", "bandwidth", "weight", "uclamp",
@@ -39,8 +40,10 @@ pub const ALL: &[Family] = &[
     family!("cgroup-io", Needs { cpus: 2, disk: true, controllers: &["io", "memory"], ..PLAIN }, about_permissions: false, [
         "stat", "max", "writeback", "cost", "latency",
     ]),
-    family!("cgroup-pressure", Needs { controllers: &["memory"], ..PLAIN }, about_permissions: true, [
+    family!("cgroup-pressure", Needs { disk: true, controllers: &["cpu", "memory"], ..PLAIN }, about_permissions: true, [
+        "stalls", "triggers",
     ]),
-    family!("cgroup-values", Needs { cpus: 2, disk: true, controllers: &["cpu", "cpuset", "io", "memory", "pids"], ..PLAIN }, about_permissions: false, [
+    family!("cgroup-values", Needs { cpus: 2, disk: true, controllers: &["cpu", "cpuset", "io", "memory", "pids", "hugetlb", "rdma", "misc", "dmem"], ..PLAIN }, about_permissions: false, [
+        "core", "memory", "cpu", "cpuset", "io", "hugetlb", "devices", "triggers",
     ]),
 ];

@@ -4,11 +4,15 @@ mod cpu;
 mod devices;
 mod disk;
 mod files;
+mod hoard;
+mod memory;
 mod mounts;
 mod notices;
+mod pressure;
 mod stalls;
 mod tally;
 mod tasks;
+mod values;
 
 use std::io;
 use std::ops::RangeInclusive;
@@ -25,16 +29,18 @@ pub use super::actor::Actor;
 const GROUPS: &[&[Verb]] = &[
     // One row for each file.
     cpu::VERBS,
-    files::VERBS,
-    disk::VERBS,
-    notices::VERBS,
-    tally::VERBS,
     devices::VERBS,
+    disk::VERBS,
     files::VERBS,
+    hoard::VERBS,
+    memory::VERBS,
     mounts::VERBS,
     notices::VERBS,
+    pressure::VERBS,
     stalls::VERBS,
+    tally::VERBS,
     tasks::VERBS,
+    values::VERBS,
 ];
 
 pub struct Verb {
