@@ -8,6 +8,7 @@ use std::time::Duration;
 
 use nix::errno::Errno;
 use nix::libc;
+use nix::mount::{MsFlags, mount};
 use nix::sched::{CpuSet, sched_getcpu, sched_setaffinity};
 use nix::sys::mman::{MapFlags, ProtFlags, mmap_anonymous};
 use nix::time::{ClockId, clock_gettime};
@@ -19,6 +20,7 @@ pub const VERBS: &[Verb] = &[
     Verb::new("pin", 1..=2, pin),
     Verb::new("which-cpu", 0..=0, |_, _| Ok(sched_getcpu()?.to_string())),
     Verb::new("domain", 1..=1, domain),
+    Verb::new("weight-on", 2..=2, weight_on),
     Verb::new("nice", 2..=2, nice),
     Verb::new("policy", 2..=2, policy),
     Verb::new("clamp", 3..=3, clamp),
@@ -64,6 +66,20 @@ fn domain(actor: &mut Actor, words: &[String]) -> Reply {
         _ => run[0].to_string(),
     });
     Ok(ranges.collect::<Vec<_>>().join(","))
+}
+
+/// The weight with which a cgroup competes on one CPU, on the scale of cpu.weight.
+fn weight_on(actor: &mut Actor, words: &[String]) -> Reply {
+    const DEBUGFS: &str = "/sys/kernel/debug";
+    actor.may_change(DEBUGFS)?;
+    // It may be mounted already. Whether it can be had shows in the read.
+    let _ = mount(Some("debugfs"), DEBUGFS, Some("debugfs"), MsFlags::empty(), None::<&str>);
+    let text = fs::read_to_string("/proc/sched_debug").or_else(|_| fs::read_to_string(format!("{DEBUGFS}/sched/debug")));
+    let (text, heading) = (text.unwrap_or_default(), format!("cfs_rq[{}]:{}", words[0], words[1]));
+    let mut queue = text.lines().skip_while(|line| *line != heading).take_while(|line| !line.is_empty());
+    let weight = queue.find(|line| line.contains(".se->load.weight")).and_then(|line| line.split(' ').next_back());
+    let weight = weight.ok_or_else(|| Failure::null(Why::LacksFeature, "the scheduler's debug file"))?;
+    Ok(((amount::<u64>(weight)? * 100) >> 20).to_string())
 }
 
 fn nice(_: &mut Actor, words: &[String]) -> Reply {
