@@ -21,6 +21,25 @@ const RECORDED: &[(&str, &[&str])] = &[
     (include_str!("logs/5.10-panic.txt"), &["panic in sysrq_handle_crash"]),
     (include_str!("logs/6.12-panic.txt"), &["panic in sysrq_handle_crash"]),
     (include_str!("logs/7.3-panic.txt"), &["panic in sysrq_handle_crash"]),
+    // From the kernel that scripts/real-faults.py builds.
+    (include_str!("logs/lkdtm-warning.txt"), &["warning in drivers/misc/lkdtm/bugs.c lkdtm_WARNING"]),
+    (include_str!("logs/lkdtm-bug.txt"), &["bug in drivers/misc/lkdtm/bugs.c lkdtm_BUG"]),
+    (include_str!("logs/lkdtm-oops.txt"), &["oops in lkdtm_EXCEPTION"]),
+    (include_str!("logs/lkdtm-stack-overflow.txt"), &["oops in recursive_loop"]),
+    (include_str!("logs/lkdtm-panic.txt"), &["panic in lkdtm_PANIC"]),
+    (include_str!("logs/lkdtm-hung-task.txt"), &["hung-task in lkdtm_HUNG_TASK"]),
+    (include_str!("logs/lkdtm-soft-lockup.txt"), &["soft-lockup in lkdtm_SOFTLOCKUP"]),
+    (include_str!("logs/lkdtm-lock-inversion.txt"), &["lock-inversion in first, second"]),
+    (
+        include_str!("logs/lkdtm-corruption.txt"),
+        &[
+            "refcount in lib/refcount.c lkdtm_REFCOUNT_DEC_NEGATIVE",
+            "list-corruption in lib/list_debug.c lkdtm_CORRUPT_LIST_ADD",
+            "slab-corruption in mm/slub.c lkdtm_do_action",
+            "atomic-sleep in __fput",
+            "atomic-sleep in do_task_dead",
+        ],
+    ),
 ];
 
 /// Every log here as messages, with its signatures.
