@@ -1,10 +1,10 @@
 //! Verbs that hold a task in uninterruptible sleep for as long as a check likes, without any privilege.
 //!
 //! A splice from a pipe into a full socket sleeps with the pipe's lock held. Whoever wants that lock then waits in
-//! state D, until the holder is killed.
+//! state D, until the holder is killed. A stream socket will not do: older kernels append to its last buffer.
 
 use std::io::{PipeReader, PipeWriter, Write};
-use std::os::unix::net::UnixStream;
+use std::os::unix::net::UnixDatagram;
 
 use nix::fcntl::{SpliceFFlags, splice};
 use nix::sys::socket::{MsgFlags, send, setsockopt, sockopt};
@@ -24,11 +24,11 @@ const KEY: &str = "pipe lock";
 struct Lock {
     reader: PipeReader,
     writer: PipeWriter,
-    sockets: (UnixStream, UnixStream),
+    sockets: (UnixDatagram, UnixDatagram),
 }
 
 fn make_lock(actor: &mut Actor, _: &[String]) -> Reply {
-    let ((reader, mut writer), sockets) = (std::io::pipe()?, UnixStream::pair()?);
+    let ((reader, mut writer), sockets) = (std::io::pipe()?, UnixDatagram::pair()?);
     writer.write_all(b"x")?;
     setsockopt(&sockets.0, sockopt::SndBuf, &0)?;
     while send(sockets.0.as_raw_fd(), &[0; 4096], MsgFlags::MSG_DONTWAIT).is_ok() {}
