@@ -77,7 +77,7 @@ pub fn answer(arguments: impl IntoIterator<Item = impl Into<OsString>>, probe_ar
     let Question::Probe { place, .. } = &question else {
         return cli::answer(&question, probe_arguments);
     };
-    if tasks.is_empty() || place.scope {
+    if tasks.is_empty() {
         return cli::answer(&question, probe_arguments);
     }
     let mut statuses = Vec::new();
@@ -85,7 +85,7 @@ pub fn answer(arguments: impl IntoIterator<Item = impl Into<OsString>>, probe_ar
         statuses.push(match task {
             Task::Parity => cli::answer(&question, probe_arguments),
             Task::Surface => {
-                let place = Place { cgroup: place.cgroup.clone(), scope: false, json: place.json };
+                let place = Place { cgroup: place.cgroup.clone(), scope: place.scope, json: place.json };
                 cli::answer(&Question::Surface { place }, probe_arguments)
             }
             Task::Family(family, checks) => {
@@ -161,8 +161,9 @@ impl Selection {
     fn run(&self, family: &Family, checks: &[Check], place: &Place) -> Result<u8> {
         interrupt::watch()?;
         let (cgroup, scratch) = (place.cgroup.clone(), self.scratch.clone());
-        let observation =
-            observe(family, checks, &Options { cgroup, throwaway: self.throwaway, scratch, trace: self.trace })?;
+        let no_scope = place.scope.then(|| format!("systemd-run: {}", crate::scope::restart()));
+        let options = Options { cgroup, no_scope, throwaway: self.throwaway, scratch, trace: self.trace };
+        let observation = observe(family, checks, &options)?;
         interrupt::check()?;
         let (text, status) = if self.observation {
             (serde_json::to_string(&observation)?, 0)

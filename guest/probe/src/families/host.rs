@@ -72,6 +72,9 @@ fn unusable(errno: &str) -> Obstacle {
 
 impl Host {
     pub fn claim(family: &Family, options: &Options) -> Result<Result<Host, Obstacle>> {
+        if let Some(message) = &options.no_scope {
+            return Ok(Err(Obstacle::new(Why::CgroupUnusable, message)));
+        }
         let Some(location) = survey::locate("self", options.cgroup.as_deref())? else {
             return Ok(Err(Obstacle::new(Why::NoCgroup2, "cgroup2 is not mounted")));
         };

@@ -27,6 +27,8 @@ const DEADLINE: Duration = Duration::from_secs(15);
 #[derive(Debug, Default)]
 struct Options {
     cgroup: Option<PathBuf>,
+    /// Why `--scope` got no scope.
+    no_scope: Option<String>,
     throwaway: bool,
     scratch: Option<PathBuf>,
     trace: bool,

@@ -2,6 +2,8 @@
 //!
 //! `docs/writing-checks.md` describes the language.
 
+#[doc(hidden)]
+pub mod edits;
 mod judge;
 mod observation;
 mod report;

@@ -64,6 +64,35 @@ impl Expectation {
         self.tests().any(|test| matches!(test, Test::Errno(name) if name == errno))
     }
 
+    /// Whether it tells only success from failure, or one errno from another.
+    pub(crate) fn is_about_errnos(&self) -> bool {
+        self.tests().any(|test| matches!(test.bare(), Test::Ok | Test::Errno(_)))
+    }
+
+    /// The readings that its tests name, and their neighbours.
+    pub(crate) fn edges(&self, variables: &Variables) -> Vec<Reading> {
+        let text = |word: &String| fill(word, variables).unwrap_or_default();
+        let (mut values, mut errnos, mut wanted) = (Vec::new(), Vec::new(), Vec::new());
+        for test in self.tests() {
+            match test.bare() {
+                Test::Errno(name) => errnos.push(Reading::Errno(name.clone())),
+                Test::Is(word) => values.push(text(word)),
+                Test::Like(pattern) => values.extend(["", "1"].map(|any| text(pattern).replace('*', any))),
+                Test::Has(words) | Test::Lacks(words) | Test::Words(words) => {
+                    values.push(words.iter().map(text).collect::<Vec<_>>().join(" "));
+                    wanted.extend(values.last().filter(|_| matches!(test, Test::Has(_))).cloned());
+                }
+                Test::Relation(_, number) => {
+                    let number = evaluate(number, variables).unwrap_or_default();
+                    values.extend([0, 1, -1].map(|step| number.saturating_add(step).to_string()));
+                }
+                Test::Ok | Test::Not(..) => {}
+            }
+        }
+        values.push(wanted.join(" "));
+        values.into_iter().map(Reading::Value).chain(errnos).collect()
+    }
+
     /// Finds malformed words and numbers, given a value for each variable.
     pub(super) fn rehearse(&self, variables: &Variables) -> Result<(), String> {
         self.tests().try_for_each(|test| test.rehearse(variables))
@@ -116,6 +145,11 @@ impl Test {
             ["not", ref rest @ ..] if rest[0] != "not" => Test::Not(Box::new(Test::parse(rest)?), rest.join(" ")),
             _ => return Err(format!("`{}` is no test; text with spaces needs quotes", words.join(" "))),
         })
+    }
+
+    /// Without its `not`.
+    fn bare(&self) -> &Test {
+        if let Test::Not(test, _) = self { test } else { self }
     }
 
     fn rehearse(&self, variables: &Variables) -> Result<(), String> {

@@ -92,7 +92,7 @@ impl Step {
         matches!(&*self.verb, "read" | "set" | "keys" | "list" | "value")
     }
 
-    fn holds(&self, reading: &Reading, variables: &Variables) -> bool {
+    pub fn holds(&self, reading: &Reading, variables: &Variables) -> bool {
         self.expectation.as_ref().is_some_and(|expected| expected.compare(reading, variables).is_ok())
     }
 
