@@ -129,7 +129,10 @@ impl Host {
             set("scratch", folder.display().to_string());
             set("dev", whole_disk(disk)?);
         }
-        let bounds = Bounds { throwaway: options.throwaway, folders: scratch.iter().chain([&top]).cloned().collect() };
+        let bounds = Bounds {
+            throwaway: options.throwaway && is_root,
+            folders: scratch.iter().chain([&top]).cloned().collect(),
+        };
         let trace = options.trace;
         let (_settings, _workspace) = (settings, workspace);
         Ok(Ok(Host { top, scratch, variables, bounds, limits, trace, missing, is_root, _settings, _workspace }))
@@ -151,8 +154,8 @@ impl Host {
 
     fn unmet(&self, need: Need) -> Option<Obstacle> {
         let (why, detail) = match need {
-            Need::Throwaway if !self.bounds.throwaway => (Why::NeedsThrowaway, "a disposable guest"),
             Need::Throwaway | Need::Root if !self.is_root => (Why::NeedsPrivilege, "real root"),
+            Need::Throwaway if !self.bounds.throwaway => (Why::NeedsThrowaway, "a disposable guest"),
             Need::Users if !self.variables.contains_key("user") => (Why::NeedsPrivilege, "other users"),
             Need::Disk if self.scratch.is_none() => (Why::NeedsDisk, "a disk of its own"),
             Need::Swap if cgroup::keyed(Path::new("/proc/meminfo"), "SwapTotal:") == Some(0) => {

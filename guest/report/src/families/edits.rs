@@ -1,6 +1,6 @@
 //! Shows that a check can fail, by editing what it saw.
 
-use super::script::{Check, Role, Step, Variables};
+use super::script::{Check, Expectation, Role, Step, Variables};
 use super::{Observation, Outcome, Reading, Trace, judge_by};
 
 /// Readings at and around the edges of what a step expects.
@@ -31,8 +31,10 @@ pub fn steps_that_cannot_fail(check: &Check, trace: &Trace, host: &Variables) ->
     let mut found = Vec::new();
     for (index, (step, record)) in check.steps.iter().zip(&trace.records).enumerate() {
         let is_alike = |reading: &&Reading| match &record.reading {
-            _ if step.expectation.as_ref().is_some_and(|expected| expected.is_about_errnos()) => true,
-            seen if is_count(seen) => is_count(reading),
+            _ if step.expectation.as_ref().is_some_and(Expectation::is_about_errnos) => true,
+            seen if is_count(seen) && step.expectation.as_ref().is_some_and(Expectation::is_about_numbers) => {
+                is_count(reading)
+            }
             _ => matches!(reading, Reading::Value(_)),
         };
         if step.role == Role::Judged

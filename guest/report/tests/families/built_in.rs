@@ -27,10 +27,12 @@ fn passing(check: &Check, mut free: impl FnMut() -> u64) -> Option<Trace> {
         let reading = match step.role {
             Role::Observed if !step.until => any,
             _ if step.expectation.is_none() => any,
-            _ => [any]
-                .into_iter()
-                .chain(suggestions(step, &variables))
-                .find(|reading| step.holds(reading, &variables))?,
+            _ => {
+                let mut fitting = suggestions(step, &variables);
+                fitting.insert(0, any);
+                fitting.retain(|reading| step.holds(reading, &variables));
+                fitting.get(free() as usize % fitting.len().max(1))?.clone()
+            }
         };
         step.remember(&reading, &mut variables);
         trace.records.push(Record::new(&step.text, reading));
@@ -41,18 +43,23 @@ fn passing(check: &Check, mut free: impl FnMut() -> u64) -> Option<Trace> {
 #[test]
 fn every_check_can_pass_and_each_judged_step_can_fail() {
     let mut runner = TestRunner::new(seeded());
-    let amounts = (24..40_u32).prop_flat_map(|bits| (1_u64 << bits)..(2 << bits));
+    let amounts = (8..40_u32).prop_flat_map(|bits| (1_u64 << bits)..(2 << bits));
     let mut problems = Vec::new();
     for family in ALL.iter().filter(|family| !family.checks().is_empty()) {
         let mut observation = Observation::new(family.name, None);
         observation.variables = host();
         for check in family.checks() {
-            let mut rising = (1_u64..).map(|count| count * count << 24);
-            let trace = passing(&check, || rising.next().unwrap()).or_else(|| {
-                (0..500).find_map(|_| passing(&check, || amounts.new_tree(&mut runner).unwrap().current()))
-            });
-            let trace = trace.unwrap_or_else(|| panic!("nothing makes {} of {} pass", check.id, family.name));
-            let steps = steps_that_cannot_fail(&check, &trace, &host());
+            let mut rising = (1_u64..).map(|count| (count * count) << 24);
+            let first = passing(&check, || rising.next().unwrap());
+            let others = (0..500).filter_map(|_| passing(&check, || amounts.new_tree(&mut runner).unwrap().current()));
+            // Made-up amounts can leave a bound out of reach, so one trace in which a step can fail is enough.
+            let mut traces = first.into_iter().chain(others);
+            let trace = traces.next().unwrap_or_else(|| panic!("nothing makes {} of {} pass", check.id, family.name));
+            let mut steps = steps_that_cannot_fail(&check, &trace, &host());
+            while let Some(other) = (!steps.is_empty()).then(|| traces.next()).flatten() {
+                let again = steps_that_cannot_fail(&check, &other, &host());
+                steps.retain(|step| again.contains(step));
+            }
             problems.extend(steps.iter().map(|step| format!("{} {}: {step}", family.name, check.id)));
             observation.traces.push(trace);
         }

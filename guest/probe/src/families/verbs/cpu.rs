@@ -74,7 +74,8 @@ fn weight_on(actor: &mut Actor, words: &[String]) -> Reply {
     actor.may_change(DEBUGFS)?;
     // It may be mounted already. Whether it can be had shows in the read.
     let _ = mount(Some("debugfs"), DEBUGFS, Some("debugfs"), MsFlags::empty(), None::<&str>);
-    let text = fs::read_to_string("/proc/sched_debug").or_else(|_| fs::read_to_string(format!("{DEBUGFS}/sched/debug")));
+    let text =
+        fs::read_to_string("/proc/sched_debug").or_else(|_| fs::read_to_string(format!("{DEBUGFS}/sched/debug")));
     let (text, heading) = (text.unwrap_or_default(), format!("cfs_rq[{}]:{}", words[0], words[1]));
     let mut queue = text.lines().skip_while(|line| *line != heading).take_while(|line| !line.is_empty());
     let weight = queue.find(|line| line.contains(".se->load.weight")).and_then(|line| line.split(' ').next_back());

@@ -69,6 +69,10 @@ impl Expectation {
         self.tests().any(|test| matches!(test.bare(), Test::Ok | Test::Errno(_)))
     }
 
+    pub(crate) fn is_about_numbers(&self) -> bool {
+        self.tests().all(|test| matches!(test.bare(), Test::Relation(..)))
+    }
+
     /// The readings that its tests name, and their neighbours.
     pub(crate) fn edges(&self, variables: &Variables) -> Vec<Reading> {
         let text = |word: &String| fill(word, variables).unwrap_or_default();
