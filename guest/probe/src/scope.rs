@@ -3,6 +3,7 @@
 use std::os::unix::fs::MetadataExt;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
+use std::time::SystemTime;
 
 use nix::unistd::geteuid;
 
@@ -22,6 +23,9 @@ fn systemd_run() -> Command {
         command.env(RUNTIME_DIR, format!("/run/user/{}", geteuid())).env_remove("DBUS_SESSION_BUS_ADDRESS");
     }
     command.args((!geteuid().is_root()).then_some("--user"));
+    // The default name is made from the pid, and is taken if `systemd-run` started this process too.
+    let time = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
+    command.arg(format!("--unit=peakrig-probe-{}-{}", std::process::id(), time.as_micros()));
     command.args(["--quiet", "--collect", "--scope", "-p", "Delegate=memory", "--"]);
     command
 }
