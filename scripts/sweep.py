@@ -92,7 +92,7 @@ SYSCTLS: dict[str, list[Value]] = {
     "fs.file-max": [Floor(1000, 2)],
     "kernel.pid_max": ["301"],
     "kernel.threads-max": ["20"],
-    "vm.admin_reserve_kbytes": ["100000000"],
+    "vm.admin_reserve_kbytes": ["$(awk '/Commit/ { left = $2 - left } END { print -left - 8192 }' /proc/meminfo)"],
     "vm.compaction_proactiveness": ["100"],
     "vm.dirty_background_ratio": ["0"],
     "vm.dirty_ratio": ["0"],
@@ -113,7 +113,7 @@ SYSCTLS: dict[str, list[Value]] = {
     "vm.watermark_scale_factor": ["3000"],
     "vm.zone_reclaim_mode": ["7"],
 }
-# These count only under strict overcommit.
+# These count only under strict overcommit, which is then the limit to name.
 STRICT: set[str] = {"vm.admin_reserve_kbytes", "vm.overcommit_ratio", "vm.user_reserve_kbytes"}
 NOT_SWEPT: dict[str, str] = {
     "an action or a report": "cgroup.procs cgroup.threads cgroup.subtree_control cgroup.type *.pressure *.peak "
@@ -201,7 +201,10 @@ class Guest:
 def hosts() -> Iterator[Host]:
     zswap = "/sys/module/zswap/parameters/enabled"
     for name, values in CGROUP_FILES.items():
-        for value, where, folder in [(values[0], "its cgroup", CELL), *((each, "the parent", PARENT) for each in values)]:
+        for value, where, folder in [
+            (values[0], "its cgroup", CELL),
+            *((each, "the parent", PARENT) for each in values),
+        ]:
             write = f'echo "$value" > {folder}/{name}'
             host = Host(name, value, where, as_root=f"chown user {folder}/{name}", as_user=write)
             if "zswap" in name:
@@ -260,7 +263,7 @@ def examine(guest: Guest, host: Host, plain: set[tuple[str, str]]) -> tuple[str,
         wrong.append(f"the doctor says {codes[0]} and the probe {codes[1]}")
     for answer in answers:
         details = " ".join(reason["detail"] for reason in answer["reasons"])
-        if details and host.limit not in details:
+        if details and ("vm.overcommit_memory" if host.limit in STRICT else host.limit) not in details:
             wrong.append(f"the limit is not named in: {details}")
     found = f" (at {value})" if isinstance(host.value, Floor) else ""
     return (", ".join(codes[1]) or probe["verdict"]) + found, wrong
