@@ -118,7 +118,7 @@ fn a_limit_of_an_ancestor_is_named_with_what_is_needed() {
         let fault = format!("echo {value} > {RIG}/{file}");
         cured(&mut shell, &fault, wrapper, flags, code, &[&format!("{file} of {RIG}"), need]);
     }
-    shell.run(&format!("grep -x 'oom 0' {RIG}/memory.events")).exits(0);
+    shell.run(&format!("grep -x 'oom_kill 0' {RIG}/memory.events")).exits(0);
 }
 
 #[test]
@@ -230,7 +230,6 @@ fn a_threaded_controller_beside_processes_is_taken_out_again() {
 fn what_the_probe_inherits_from_its_starter_changes_no_answer() {
     let place = Place::new();
     let mut shell = Shell::in_cell(&place, "--kernel 6.12 --host-root --workdir /");
-    shell.run("PATH=$PATH:/run/peakrig/bin").exits(0);
     let unshared = format!("{} unshare -C", after(ENTER));
     both_answer(through(&mut shell, &unshared, ""));
     both_answer(through(&mut shell, "env --ignore-signal=CHLD", ""));
