@@ -2,44 +2,40 @@
 //!
 //! `PEAKRIG_PROFILE=nightly cargo test --test cells` takes another profile than `default`.
 
-use std::sync::Arc;
+use std::process::Command;
 
-use clap::Parser;
 use libtest_mimic::{Arguments, Failed, Trial};
-use peakrig::matrix::Task;
-use peakrig::matrix::select::Selection;
-use peakrig::run::Status;
-use peakrig::vm::Options;
-use peakrig::{Rig, Settings};
+use serde_json::Value;
 
-#[derive(Parser)]
-struct Defaults {
-    #[command(flatten)]
-    settings: Settings,
-    #[command(flatten)]
-    options: Options,
+fn peakrig(command: &str, arguments: &[&str]) -> Result<Value, Failed> {
+    let profile = std::env::var("PEAKRIG_PROFILE").unwrap_or_else(|_| "default".to_owned());
+    // Under CI the rig leaves no pending snapshot, which is insta's to write here.
+    let output = Command::new(env!("CARGO_BIN_EXE_xtask"))
+        .args([command, "--json", "--profile", &profile])
+        .args(arguments)
+        .env("CI", "1")
+        .output()?;
+    serde_json::from_slice(&output.stdout).map_err(|_| String::from_utf8_lossy(&output.stderr).into())
+}
+
+fn text(record: &Value, key: &str) -> String {
+    record[key].as_str().unwrap_or_default().to_owned()
 }
 
 fn main() {
-    let Defaults { settings, options } = Defaults::parse_from(["cells"]);
-    let rig = Arc::new(Rig::new(&settings).unwrap());
-    let selection =
-        Selection { profiles: std::env::var("PEAKRIG_PROFILE").into_iter().collect(), ..Selection::default() };
-    let trials = rig.project.matrix.select(&selection).unwrap().into_iter().map(|task| {
-        let (rig, options) = (rig.clone(), options.clone());
-        Trial::test(task.snapshot_name(), move || test(&rig, &task, &options))
-    });
+    let Ok(Value::Array(tasks)) = peakrig("list", &[]).map_err(|error| panic!("{error:?}")) else { unreachable!() };
+    let trials = tasks.into_iter().map(|task| Trial::test(text(&task, "snapshot_name"), move || test(&task)));
     libtest_mimic::run(&Arguments::from_args(), trials.collect()).exit();
 }
 
-fn test(rig: &Rig, task: &Task, options: &Options) -> Result<(), Failed> {
-    let record = peakrig::run::one(rig, task, options);
+fn test(task: &Value) -> Result<(), Failed> {
+    let record = &peakrig("run", &[&text(task, "id"), "--probe", &text(task, "probe")])?["cells"][0];
     // insta never sees what a review must not be able to accept.
-    if record.status != Status::Match && !record.can_be_blessed() {
-        return Err(format!("{}: {}\n{}", record.status, record.message.unwrap_or_default(), record.reproduce).into());
+    if !["match", "drift", "new"].contains(&text(record, "status").as_str()) {
+        return Err(["status", "message", "reproduce"].map(|key| text(record, key)).join("\n").into());
     }
     insta::with_settings!({ snapshot_path => "../snapshots", prepend_module_to_snapshot => false, omit_expression => true }, {
-        insta::assert_snapshot!(record.snapshot_name, record.snapshot.unwrap());
+        insta::assert_snapshot!(text(record, "snapshot_name"), text(record, "snapshot"));
     });
     Ok(())
 }

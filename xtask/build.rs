@@ -2,7 +2,7 @@
 
 use std::env;
 use std::path::{Path, PathBuf};
-use std::process::{Command, ExitStatus};
+use std::process::Command;
 
 const TARGET: &str = "x86_64-unknown-linux-gnu";
 
@@ -12,8 +12,8 @@ fn main() {
     }
     let out: PathBuf = env::var_os("OUT_DIR").expect("cargo sets OUT_DIR").into();
     // OUT_DIR is `PROFILE/build/PACKAGE-HASH/out`. Clippy gets another hash, and shares this folder.
-    let target_dir: PathBuf = out.ancestors().nth(3).map_or(out.clone(), Path::to_owned).join("guest-programs");
-    let status: ExitStatus = Command::new(env::var_os("CARGO").expect("cargo sets CARGO"))
+    let target_dir = out.ancestors().nth(3).map_or(out.clone(), Path::to_owned).join("guest-programs");
+    let status = Command::new(env::var_os("CARGO").expect("cargo sets CARGO"))
         .args(["build", "--locked", "--profile=guest", "--package=peakrig-init", "--package=peakrig-probe"])
         .args(["--target", TARGET, "--target-dir"])
         .arg(&target_dir)

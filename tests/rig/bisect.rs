@@ -97,7 +97,7 @@ fn commits_are_bisected_through_a_merge_without_touching_the_checkout() {
     let found = place.run(&line).exits(0).says("resuming with 2 results").json();
     let step = &found["transitions"][0];
     assert_eq!(json!([step["subject"], step["untested"]]), json!(["culprit", []]));
-    assert!(step["diff"].as_str().unwrap().ends_with("-exit status 0\n+kernel fault"));
+    assert!(step["diff"].as_str().unwrap().contains("-exit status 0\n+kernel fault: panic"));
     assert_eq!(
         column(&found["skipped"], "kernel"),
         [place.shell("git -C repo rev-parse does-not-build").stdout.trim()]

@@ -149,7 +149,7 @@ fn nightly_is_large_and_every_pinned_cell_has_its_snapshot() {
 
 #[test]
 fn the_published_schemas_are_those_of_the_types() {
-    for name in ["matrix", "report", "doctor", "run"] {
+    for name in ["matrix", "report", "doctor", "family", "run"] {
         let published = fs::read_to_string(format!("{CHECKOUT}/docs/schemas/{name}.json")).unwrap();
         assert!(
             Place::new().run(&format!("schema {name}")).exits(0).stdout == published,

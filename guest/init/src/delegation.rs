@@ -1,9 +1,14 @@
 //! The delegation set-ups.
 
+use std::fs::File;
+use std::io::Read;
+use std::os::fd::{FromRawFd, RawFd};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
 use anyhow::{Context, Result, ensure};
+use nix::errno::Errno;
+use nix::libc;
 use nix::mount::MsFlags;
 use nix::sched::{CloneFlags, unshare};
 use peakrig_wire::axes::{Delegation, MAPPED_IDS, MAPPED_ROOT, Swap};
@@ -20,15 +25,21 @@ const PARENT: &str = "/sys/fs/cgroup/rig";
 const CELL: &str = "/sys/fs/cgroup/rig/cell";
 
 /// Makes the cell's cgroups and namespaces, and says how a command gets in.
-pub fn make(setup: &Setup) -> Result<Entry> {
-    let delegation: Delegation = setup.delegation;
-    let mut entry: Entry =
-        Entry { delegation, host_root: setup.host_root.is_some(), cgroup: None, namespaces_of: None };
+pub fn make(setup: &Setup, controllers: &[String]) -> Result<Entry> {
+    let delegation = setup.delegation;
+    let mut entry = Entry {
+        delegation,
+        host_root: setup.host_root.is_some(),
+        cgroup: None,
+        namespaces_of: None,
+        delegate: String::new(),
+    };
     if delegation == Delegation::V1 {
-        require(
-            system::mount("cgroup", V1_MEMORY, "cgroup", MsFlags::empty(), "memory").is_ok(),
-            "the v1 memory controller (CONFIG_MEMCG_V1)",
-        )?;
+        system::mount("cgroup", V1_MEMORY, "cgroup", MsFlags::empty(), "memory").or_else(|error| {
+            let complaint = v1_complaint().unwrap_or_default();
+            require(!complaint.contains("Unknown subsys name"), "the v1 memory controller (CONFIG_MEMCG_V1)")?;
+            Err(if complaint.is_empty() { error } else { error.context(format!("the kernel says `{complaint}`")) })
+        })?;
     }
     if !delegation.needs_systemd() {
         system::mount("cgroup2", CGROUP, "cgroup2", MsFlags::empty(), "nsdelegate,memory_recursiveprot")
@@ -39,29 +50,42 @@ pub fn make(setup: &Setup) -> Result<Entry> {
         ensure!(!has_memory(CGROUP)?, "cgroup2 still has the memory controller");
         return Ok(entry);
     }
-    require(has_memory(CGROUP)?, "the memory controller (CONFIG_MEMCG)")?;
+    if !has_memory(CGROUP)? {
+        let turns_it_off = |word: &str| word.starts_with("cgroup_disable=") && word.contains("memory");
+        require(system::read("/proc/cmdline")?.split(' ').any(turns_it_off), "the memory controller (CONFIG_MEMCG)")?;
+        // Real root needs nothing handed down, and can find out for itself what is wrong.
+        ensure!(delegation.uid() == 0, "`{delegation}` hands down memory, which the kernel command line turns off");
+        return Ok(entry);
+    }
+    let available = system::read(format!("{CGROUP}/cgroup.controllers"))?;
+    let is_wanted = |name: &&str| *name == "memory" || controllers.iter().any(|wanted| wanted == name);
+    let controllers: Vec<&str> = available.split_whitespace().filter(is_wanted).collect();
+    entry.delegate = format!(
+        "Delegate={}",
+        controllers.iter().filter(|name| systemd::MANAGED.contains(name)).copied().collect::<Vec<_>>().join(" ")
+    );
     if delegation.uid() == MAPPED_ROOT {
         require(exists("/proc/self/ns/user"), "user namespaces (CONFIG_USER_NS)")?;
     }
 
-    let cell: String = if delegation.is_container() {
-        let (leader, sandbox): (u32, String) = systemd::start_container(setup)?;
+    let cell = if delegation.is_container() {
+        let (leader, sandbox) = systemd::start_container(setup, &entry.delegate, &controllers)?;
         entry.namespaces_of = Some(leader);
         sandbox
     } else if systemd::launches(delegation) {
         return systemd::prepare_launches(setup).map(|()| entry);
     } else {
         system::make_dir(CELL)?;
-        enable_memory(CGROUP)?;
+        enable(CGROUP, &controllers)?;
         if delegation != Delegation::Withheld {
-            enable_memory(PARENT)?;
+            enable(PARENT, &controllers)?;
         }
         if delegation.uid() == MAPPED_ROOT {
             entry.namespaces_of = Some(hold_user_namespace()?);
         }
         CELL.to_owned()
     };
-    let withheld: bool = matches!(delegation, Delegation::Withheld | Delegation::Nspawn);
+    let withheld = matches!(delegation, Delegation::Withheld | Delegation::Nspawn);
     ensure!(has_memory(&cell)? != withheld, "{cell} has the wrong controllers for {delegation}");
     for name in ["", "cgroup.procs", "cgroup.subtree_control", "cgroup.threads"] {
         system::chown(format!("{cell}/{name}"), delegation.uid())?;
@@ -75,16 +99,34 @@ fn has_memory(dir: &str) -> Result<bool> {
     Ok(system::read(format!("{dir}/cgroup.controllers"))?.split_whitespace().any(|name| name == "memory"))
 }
 
-pub fn enable_memory(dir: &str) -> Result<()> {
-    system::write(format!("{dir}/cgroup.subtree_control"), "+memory")
+/// Enables those of `controllers` that have reached `dir`.
+pub fn enable(dir: &str, controllers: &[&str]) -> Result<()> {
+    let present = system::read(format!("{dir}/cgroup.controllers"))?;
+    let words = present.split_whitespace().filter(|name| controllers.contains(name)).map(|name| format!("+{name} "));
+    system::write(format!("{dir}/cgroup.subtree_control"), words.collect::<String>())
+}
+
+/// Why the kernel refuses a v1 hierarchy with memory, in its own words. The errno is EINVAL whether
+/// it has no such controller or was told not to use it.
+fn v1_complaint() -> Option<String> {
+    const SET_FLAG: u32 = 0;
+    // SAFETY: both calls take C strings that outlive them, and the new descriptor has no other owner.
+    let mut context = unsafe {
+        let fd = Errno::result(libc::syscall(libc::SYS_fsopen, c"cgroup".as_ptr(), 0)).ok()?;
+        libc::syscall(libc::SYS_fsconfig, fd, SET_FLAG, c"memory".as_ptr(), 0usize, 0);
+        File::from_raw_fd(fd as RawFd)
+    };
+    let mut message = [0; 256];
+    let length = context.read(&mut message).ok()?;
+    Some(String::from_utf8_lossy(&message[..length]).trim_start_matches("e ").trim().to_owned())
 }
 
 /// Starts a process whose user namespace the cell's commands can join.
 fn hold_user_namespace() -> Result<u32> {
-    let mut command: Command = Command::new(INIT);
+    let mut command = Command::new(INIT);
     // SAFETY: the closure makes one system call, and neither allocates nor locks.
     unsafe { command.arg(HOLD).pre_exec(|| Ok(unshare(CloneFlags::CLONE_NEWUSER)?)) };
-    let pid: u32 = command.spawn().context("making a user namespace")?.id();
+    let pid = command.spawn().context("making a user namespace")?.id();
     for map in ["uid_map", "gid_map"] {
         system::write(format!("/proc/{pid}/{map}"), format!("0 {MAPPED_ROOT} {MAPPED_IDS}"))?;
     }

@@ -9,7 +9,7 @@ use nix::errno::Errno;
 use nix::kmod::{ModuleInitFlags, finit_module};
 use peakrig_wire::{MODULE_INDEX, Setup};
 
-use crate::system::{self, exists, require, wait_for};
+use crate::system::{self, exists, require_loaded, wait_for};
 
 /// Loads a module and what it needs. One that is built in or missing is not in the index; whether
 /// the feature is there is for the caller to observe.
@@ -34,8 +34,8 @@ fn names_in(dir: &str) -> impl Iterator<Item = PathBuf> {
 pub fn control_port() -> Result<File> {
     load_module("virtio_pci")?;
     load_module("virtio_console")?;
-    require(exists("/sys/bus/pci/drivers/virtio-pci"), "CONFIG_VIRTIO_PCI, or its module")?;
-    require(exists("/sys/class/virtio-ports"), "CONFIG_VIRTIO_CONSOLE, or its module")?;
+    require_loaded(exists("/sys/bus/pci/drivers/virtio-pci"), "CONFIG_VIRTIO_PCI")?;
+    require_loaded(exists("/sys/class/virtio-ports"), "CONFIG_VIRTIO_CONSOLE")?;
     wait_for("the control port", || {
         File::options()
             .read(true)
@@ -55,7 +55,7 @@ pub fn rescan(setup: &Setup) -> Result<()> {
 
 pub fn disk(serial: &str) -> Result<String> {
     load_module("nvme")?;
-    require(exists("/sys/bus/pci/drivers/nvme"), "the NVMe driver (CONFIG_BLK_DEV_NVME)")?;
+    require_loaded(exists("/sys/bus/pci/drivers/nvme"), "the NVMe driver (CONFIG_BLK_DEV_NVME)")?;
     wait_for(&format!("the {serial} disk"), || {
         let is_it = |name: &PathBuf| -> bool {
             system::read(Path::new("/sys/block").join(name).join("device/serial"))

@@ -12,7 +12,7 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use nix::mount::MsFlags;
 use nix::sched::{CloneFlags, setns, unshare};
-use nix::sys::signal::{SigSet, Signal};
+use nix::sys::signal::Signal;
 use nix::sys::wait::{WaitStatus, waitpid};
 use nix::unistd::{ForkResult, Gid, Uid, fork, geteuid, getuid, setgid, setgroups, setuid};
 use peakrig_wire::axes::{Delegation, USER};
@@ -32,6 +32,8 @@ pub struct Entry {
     pub cgroup: Option<String>,
     /// A process whose user namespace to join, and in a container all its namespaces.
     pub namespaces_of: Option<u32>,
+    /// The property that has systemd hand down the controllers.
+    pub delegate: String,
 }
 
 fn job_file(name: impl std::fmt::Display) -> PathBuf {
@@ -39,7 +41,7 @@ fn job_file(name: impl std::fmt::Display) -> PathBuf {
 }
 
 pub fn store(name: impl std::fmt::Display, job: &Job) -> Result<PathBuf> {
-    let path: PathBuf = job_file(name);
+    let path = job_file(name);
     system::write(&path, serde_json::to_vec(job)?)?;
     Ok(path)
 }
@@ -49,7 +51,7 @@ fn load(path: &Path) -> Result<Job> {
 }
 
 pub fn login(command: Option<&OsString>) -> Result<u8> {
-    let own_name: String = format!("of-{}", std::process::id());
+    let own_name = format!("of-{}", std::process::id());
     let path: PathBuf = match command {
         None => store(own_name, &Job::new(["/bin/sh", "-i"]))?,
         Some(command) => match command.to_str().and_then(|text| text.strip_prefix(RUN_JOB)) {
@@ -57,13 +59,13 @@ pub fn login(command: Option<&OsString>) -> Result<u8> {
             None => store(own_name, &Job::new(["/bin/sh".into(), "-c".into(), command.clone()]))?,
         },
     };
-    let job: Job = load(&path)?;
+    let job = load(&path)?;
     let entry: Entry = fs::read(ENTRY).map_or_else(|_| Ok(Entry::default()), |bytes| serde_json::from_slice(&bytes))?;
     if entry.delegation.is_container() {
         entry.join("pid", CloneFlags::CLONE_NEWPID)?;
     }
     // The terminal's signals are meant for the command, and go to this process too.
-    let keys: SigSet = Signal::SIGINT | Signal::SIGQUIT | Signal::SIGTSTP;
+    let keys = Signal::SIGINT | Signal::SIGQUIT | Signal::SIGTSTP;
     keys.thread_block()?;
     // SAFETY: this process has one thread.
     match unsafe { fork() }? {
@@ -95,24 +97,23 @@ pub fn start(path: &Path) -> Result<u8> {
 
 /// Returns only if the command cannot be run, with the status that a shell would give.
 fn execute(job: &Job) -> Result<u8> {
-    let (program, arguments): (&OsString, &[OsString]) = job.argv.split_first().context("the command is empty")?;
-    let workdir: &Path = job
+    let (program, arguments) = job.argv.split_first().context("the command is empty")?;
+    let workdir = job
         .workdir
         .as_ref()
         .map(Path::new)
         .or(Some(Path::new(folders::HOME)).filter(|home| home.exists()))
         .unwrap_or(Path::new("/"));
     std::env::set_current_dir(workdir).with_context(|| format!("entering {}", workdir.display()))?;
-    let user: &str = if geteuid().is_root() { "root" } else { "user" };
-    let defaults: [(&str, &str); 5] = [
+    let user = if geteuid().is_root() { "root" } else { "user" };
+    let defaults = [
         ("PATH", "/usr/local/bin:/usr/bin:/usr/sbin:/bin:/sbin:/run/peakrig/bin"),
         ("HOME", folders::HOME),
         ("SHELL", "/bin/sh"),
         ("USER", user),
         ("LOGNAME", user),
     ];
-    let error: std::io::Error =
-        Command::new(program).args(arguments).envs(defaults).envs(job.env.iter().cloned()).exec();
+    let error = Command::new(program).args(arguments).envs(defaults).envs(job.env.iter().cloned()).exec();
     eprintln!("peakrig: {}: {error}", program.display());
     Ok(if error.kind() == ErrorKind::NotFound { 127 } else { 126 })
 }
@@ -123,7 +124,7 @@ impl Entry {
     }
 
     fn namespace(&self, name: &str) -> Result<File> {
-        let pid: u32 = self.namespaces_of.context("this cell has no namespaces")?;
+        let pid = self.namespaces_of.context("this cell has no namespaces")?;
         File::open(format!("/proc/{pid}/ns/{name}")).with_context(|| format!("opening the {name} namespace"))
     }
 
@@ -144,7 +145,7 @@ impl Entry {
             system::remount(CGROUP, CGROUP, MsFlags::MS_REMOUNT | MsFlags::MS_BIND | MsFlags::MS_RDONLY)?;
         }
         // A container is entered by the guest's own /proc, so the way there is opened first.
-        let user: Option<File> = self.namespaces_of.map(|_| self.namespace("user")).transpose()?;
+        let user = self.namespaces_of.map(|_| self.namespace("user")).transpose()?;
         if self.delegation.is_container() {
             self.join("uts", CloneFlags::CLONE_NEWUTS)?;
             self.join("ipc", CloneFlags::CLONE_NEWIPC)?;

@@ -20,8 +20,8 @@ const FROM_THE_GUEST: [&str; 7] = ["/proc", "/sys", "/dev", "/run/peakrig", "/ru
 
 pub fn mount(setup: &Setup) -> Result<()> {
     system::chown(HOME, setup.delegation.uid())?;
-    let mut root: &str = "/";
-    let mut scratch: &str = SCRATCH;
+    let mut root = "/";
+    let mut scratch = SCRATCH;
     if let Some(keep) = &setup.host_root {
         root = VIEW;
         if !show_host(keep)? {
@@ -64,9 +64,9 @@ fn show_host(keep: &[OsString]) -> Result<bool> {
     load_module("overlay")?;
     system::mount("tmpfs", "/host/changes", "tmpfs", MsFlags::empty(), "")?;
     ["/host/changes/upper", "/host/changes/work"].into_iter().try_for_each(system::make_dir)?;
-    let layers: String = format!("lowerdir={LOWER},upperdir=/host/changes/upper,workdir=/host/changes/work");
-    let mut covered: Vec<&str> = vec!["/run"];
-    let writable: bool = match system::mount("overlay", VIEW, "overlay", MsFlags::empty(), &layers) {
+    let layers = format!("lowerdir={LOWER},upperdir=/host/changes/upper,workdir=/host/changes/work");
+    let mut covered = vec!["/run"];
+    let writable = match system::mount("overlay", VIEW, "overlay", MsFlags::empty(), &layers) {
         Err(error) if error.is::<Lacks>() => {
             // systemd shares mounts, so each tmpfs in the view would also cover the folders to keep.
             system::remount(LOWER, LOWER, MsFlags::MS_PRIVATE)?;

@@ -6,6 +6,7 @@ mod delegation;
 mod devices;
 mod enter;
 mod folders;
+mod log;
 mod ssh;
 mod swap;
 mod system;
@@ -14,14 +15,14 @@ mod systemd;
 use std::ffi::OsString;
 use std::process::ExitCode;
 
-use anyhow::{Result, anyhow};
+use anyhow::anyhow;
 
 /// The kernel hands unknown words of its command line to init, but never one with a dot.
 const HOLD: &str = "peakrig.hold";
 
 fn main() -> ExitCode {
     let arguments: Vec<OsString> = std::env::args_os().skip(1).collect();
-    let result: Result<u8> = match (arguments.first().and_then(|first| first.to_str()), arguments.get(1)) {
+    let result = match (arguments.first().and_then(|first| first.to_str()), arguments.get(1)) {
         (Some(HOLD), None) => loop {
             // Keeps a namespace or a container alive.
             std::thread::park();

@@ -1,6 +1,6 @@
 //! The SSH servers: one dropbear for each connection, on a socket pair.
 
-use std::io::{self, PipeReader, PipeWriter, Write};
+use std::io::{self, PipeWriter, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
 use std::process::{Child, Command, Stdio};
@@ -27,17 +27,17 @@ impl Servers {
     }
 
     pub fn connect(&mut self) -> io::Result<UnixStream> {
-        let mut server: Waiting = self.standby.take().map_or_else(|| self.start(), Ok)?;
+        let mut server = self.standby.take().map_or_else(|| self.start(), Ok)?;
         server.key.write_all(&self.host_key)?;
         Ok(server.socket)
     }
 
     fn start(&mut self) -> io::Result<Waiting> {
         self.processes.retain_mut(|process| matches!(process.try_wait(), Ok(None)));
-        let (socket, theirs): (UnixStream, UnixStream) = UnixStream::pair()?;
-        let (key_source, key): (PipeReader, PipeWriter) = io::pipe()?;
+        let (socket, theirs) = UnixStream::pair()?;
+        let (key_source, key) = io::pipe()?;
         // With -i, dropbear talks on descriptor 0 alone, which leaves descriptor 1 for the key.
-        let process: Child = Command::new("/usr/sbin/dropbear")
+        let process = Command::new("/usr/sbin/dropbear")
             .args(["-i", "-r", "/proc/self/fd/1", "-s", "-m", "-W", "1048576", "-z"])
             .stdin(OwnedFd::from(theirs))
             .stdout(key_source)

@@ -13,7 +13,7 @@ use peakrig_wire::{SWAP_DISK, Setup};
 
 use crate::delegation::{CGROUP, V1_MEMORY};
 use crate::devices::{disk, load_module};
-use crate::system::{self, exists, require};
+use crate::system::{self, exists, require, require_loaded};
 use crate::{folders, systemd};
 
 /// The size of a swap file or of zram. The rig's disk is larger.
@@ -26,13 +26,13 @@ pub fn turn_on(swap: Swap) -> Result<()> {
     }
     require(exists("/proc/swaps"), "swap (CONFIG_SWAP)")?;
     set_zswap(swap == Swap::Zswap)?;
-    let area: String = match swap {
+    let area = match swap {
         Swap::File => file()?,
         Swap::Zram => zram()?,
         _ => disk(SWAP_DISK)?,
     };
     system::run(Command::new("/usr/bin/mkswap").arg(&area))?;
-    let path: CString = CString::new(area.as_str())?;
+    let path = CString::new(area.as_str())?;
     // SAFETY: `path` is a C string that outlives the call.
     Errno::result(unsafe { nix::libc::swapon(path.as_ptr(), 0) }).with_context(|| format!("swapon {area}"))?;
     ensure!(system::read("/proc/swaps")?.contains(&area), "{area} is not in /proc/swaps");
@@ -47,37 +47,38 @@ fn set_zswap(on: bool) -> Result<()> {
     if on {
         ["lzo", "zsmalloc", "zbud"].into_iter().try_for_each(load_module)?;
     }
-    let wanted: &str = if on { "Y\n" } else { "N\n" };
+    let wanted = if on { "Y\n" } else { "N\n" };
     if system::read(ZSWAP)? != wanted {
         // A refusal shows in the value that is read back.
         let _ = system::write(ZSWAP, wanted);
     }
-    require(system::read(ZSWAP)? == wanted, "a compressor or an allocator for zswap")
+    ensure!(on || system::read(ZSWAP)? == wanted, "zswap cannot be turned off");
+    require_loaded(system::read(ZSWAP)? == wanted, "a compressor or an allocator for zswap")
 }
 
 fn file() -> Result<String> {
     folders::mount_ext4(SWAP_DISK, "/swap")?;
-    let path: &str = "/swap/file";
-    let file: File = File::options().write(true).create_new(true).mode(0o600).open(path)?;
+    let path = "/swap/file";
+    let file = File::options().write(true).create_new(true).mode(0o600).open(path)?;
     fallocate(file, FallocateFlags::empty(), 0, SIZE).context("allocating the swap file")?;
     Ok(path.to_owned())
 }
 
 fn zram() -> Result<String> {
     ["lzo", "lzo_rle", "zram"].into_iter().try_for_each(load_module)?;
-    require(exists("/sys/block/zram0"), "zram (CONFIG_ZRAM), or its module")?;
+    require_loaded(exists("/sys/class/zram-control"), "zram (CONFIG_ZRAM)")?;
     system::write("/sys/block/zram0/disksize", SIZE.to_string())?;
     Ok("/dev/zram0".to_owned())
 }
 
 /// The part of `capped` and `unaccounted` that needs the cell's cgroups.
 pub fn restrict(setup: &Setup) -> Result<()> {
-    let ancestor: &str = match setup.delegation {
+    let ancestor = match setup.delegation {
         Delegation::SystemdUser => "user.slice",
         delegation if delegation.needs_systemd() => "system.slice",
         _ => "rig",
     };
-    let limit: String = format!("{CGROUP}/{ancestor}/memory.swap.max");
+    let limit = format!("{CGROUP}/{ancestor}/memory.swap.max");
     match setup.swap {
         Swap::Capped => {
             require(exists(&limit), "memory.swap.max in this set-up")?;

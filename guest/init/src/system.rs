@@ -3,7 +3,7 @@
 use std::fmt;
 use std::fs;
 use std::path::Path;
-use std::process::{Command, Output};
+use std::process::Command;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
@@ -13,18 +13,28 @@ use nix::sched::{CloneFlags, unshare};
 
 /// This kernel cannot host the set-up.
 #[derive(Debug)]
-pub struct Lacks(pub String);
+pub struct Lacks {
+    pub feature: String,
+    /// Whether a module could bring it.
+    pub modular: bool,
+}
 
 impl fmt::Display for Lacks {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(formatter, "This kernel lacks {}.", self.0)
+        write!(formatter, "This kernel lacks {}{}.", self.feature, if self.modular { ", or its module" } else { "" })
     }
 }
 
 impl std::error::Error for Lacks {}
 
 pub fn require(present: bool, feature: &str) -> Result<()> {
-    ensure!(present, Lacks(feature.to_owned()));
+    ensure!(present, Lacks { feature: feature.to_owned(), modular: false });
+    Ok(())
+}
+
+/// Like [`require`], for what can be built as a module.
+pub fn require_loaded(present: bool, feature: &str) -> Result<()> {
+    ensure!(present, Lacks { feature: feature.to_owned(), modular: true });
     Ok(())
 }
 
@@ -51,20 +61,20 @@ pub fn chown(path: impl AsRef<Path>, id: u32) -> Result<()> {
 pub fn mount(source: &str, target: impl AsRef<Path>, filesystem: &str, flags: MsFlags, options: &str) -> Result<()> {
     let target: &Path = target.as_ref();
     make_dir(target)?;
-    let result: nix::Result<()> = nix::mount::mount(
+    let result = nix::mount::mount(
         Some(source),
         target,
         Some(filesystem),
         flags,
         Some(options).filter(|options| !options.is_empty()),
     );
-    require(result != Err(Errno::ENODEV), &format!("the {filesystem} file system"))?;
+    require_loaded(result != Err(Errno::ENODEV), &format!("the {filesystem} file system"))?;
     result.with_context(|| format!("mounting {filesystem} on {}", target.display()))
 }
 
 /// A mount call without a file system: a bind, a move or a change of flags.
 pub fn remount(source: impl AsRef<Path>, target: impl AsRef<Path>, flags: MsFlags) -> Result<()> {
-    let (source, target): (&Path, &Path) = (source.as_ref(), target.as_ref());
+    let (source, target) = (source.as_ref(), target.as_ref());
     make_dir(target)?;
     nix::mount::mount(Some(source), target, None::<&str>, flags, None::<&str>)
         .with_context(|| format!("mounting {} on {} with {flags:?}", source.display(), target.display()))
@@ -89,14 +99,14 @@ pub fn switch_root(root: &str) -> Result<()> {
 }
 
 pub fn run(command: &mut Command) -> Result<()> {
-    let output: Output = command.output().with_context(|| format!("starting {command:?}"))?;
+    let output = command.output().with_context(|| format!("starting {command:?}"))?;
     ensure!(output.status.success(), "{command:?}: {}: {}", output.status, String::from_utf8_lossy(&output.stderr));
     Ok(())
 }
 
 /// Polls for something. The rig's own deadline for the stage is the one that normally ends a wait.
 pub fn wait_for<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> Result<T> {
-    let start: Instant = Instant::now();
+    let start = Instant::now();
     loop {
         if let Some(found) = look() {
             return Ok(found);

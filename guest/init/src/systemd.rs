@@ -10,7 +10,7 @@ use peakrig_wire::axes::{Delegation, MAPPED_IDS, MAPPED_ROOT, USER};
 use peakrig_wire::{INIT, Setup};
 
 use crate::HOLD;
-use crate::delegation::enable_memory;
+use crate::delegation::enable;
 use crate::enter::Entry;
 use crate::folders;
 use crate::system::{self, exists, wait_for};
@@ -18,6 +18,8 @@ use crate::system::{self, exists, wait_for};
 pub const PROGRAM: &str = "/usr/lib/systemd/systemd";
 /// A set-user-ID copy, since a unit runs as the cell's user and only root can show it the host's root.
 const PRIVILEGED_INIT: &str = "/run/peakrig/init";
+/// The controllers that systemd can delegate.
+pub const MANAGED: [&str; 5] = ["cpuset", "cpu", "io", "memory", "pids"];
 const MACHINE: &str = "/var/lib/machines/box";
 const UNIT: &str = "/sys/fs/cgroup/system.slice/container.service";
 
@@ -45,7 +47,7 @@ pub fn prepare_launches(setup: &Setup) -> Result<()> {
 
 /// A command that runs the stored job in a unit with memory delegated, if the set-up has one.
 pub fn launcher(entry: &Entry, job: &Path) -> Option<Command> {
-    let mut command: Command = Command::new("/usr/bin/systemd-run");
+    let mut command = Command::new("/usr/bin/systemd-run");
     match entry.delegation {
         Delegation::SystemdService => command.args(["--pty", "--pipe", "--wait", &format!("--uid={USER}")]),
         Delegation::SystemdUser => {
@@ -53,20 +55,20 @@ pub fn launcher(entry: &Entry, job: &Path) -> Option<Command> {
         }
         _ => return None,
     };
-    let init: &str = if entry.host_root { PRIVILEGED_INIT } else { INIT };
-    command.args(["--quiet", "--collect", "-p", "Delegate=memory", init, "start"]).arg(job);
+    let init = if entry.host_root { PRIVILEGED_INIT } else { INIT };
+    command.args(["--quiet", "--collect", "-p", &entry.delegate, init, "start"]).arg(job);
     Some(command)
 }
 
 /// Starts a container with a sandbox's cgroup in it. Gives the container's PID 1 and that cgroup.
-pub fn start_container(setup: &Setup) -> Result<(u32, String)> {
+pub fn start_container(setup: &Setup, delegate: &str, controllers: &[&str]) -> Result<(u32, String)> {
     system::make_dir(format!("{MACHINE}/usr"))?;
     for name in ["bin", "sbin", "lib", "lib64"] {
         std::os::unix::fs::symlink(format!("usr/{name}"), format!("{MACHINE}/{name}"))?;
     }
     system::chown(MACHINE, MAPPED_ROOT)?;
-    let delegated: bool = setup.delegation == Delegation::NspawnDelegated;
-    let mut command: Command = Command::new("/usr/bin/systemd-run");
+    let delegated = setup.delegation == Delegation::NspawnDelegated;
+    let mut command = Command::new("/usr/bin/systemd-run");
     command
         .args([
             "--quiet",
@@ -77,7 +79,7 @@ pub fn start_container(setup: &Setup) -> Result<(u32, String)> {
             "-p",
             "StandardError=kmsg",
         ])
-        .args(delegated.then_some("--property=Delegate=memory"))
+        .args(delegated.then(|| format!("--property={delegate}")))
         .args([
             "/usr/bin/systemd-nspawn",
             "--quiet",
@@ -99,17 +101,17 @@ pub fn start_container(setup: &Setup) -> Result<(u32, String)> {
     system::run(&mut command)?;
 
     // From here on, this is what a sandbox runner in the container would do.
-    let payload: String = format!("{UNIT}/payload");
+    let payload = format!("{UNIT}/payload");
     let leader: u32 = wait_for("the container's first process", || {
         system::read(format!("{payload}/cgroup.procs")).ok()?.lines().next()?.parse().ok()
     })?;
-    let sandbox: String = format!("{payload}/sandbox");
+    let sandbox = format!("{payload}/sandbox");
     system::make_dir(&sandbox)?;
     system::make_dir(format!("{payload}/runner"))?;
     system::write(format!("{payload}/runner/cgroup.procs"), leader.to_string())?;
     if delegated {
-        enable_memory(UNIT)?;
-        enable_memory(&payload)?;
+        enable(UNIT, controllers)?;
+        enable(&payload, controllers)?;
     }
     Ok((leader, sandbox))
 }

@@ -2,6 +2,7 @@
 
 pub mod axes;
 pub mod mux;
+mod released;
 
 use std::ffi::OsString;
 use std::time::Duration;
@@ -9,6 +10,8 @@ use std::time::Duration;
 use serde::{Deserialize, Serialize};
 
 use axes::{Delegation, Swap};
+#[doc(hidden)]
+pub use released::{Reply, Request};
 
 /// The SSH user whose commands run inside the cell. `root` stays outside it.
 pub const CELL_USER: &str = "cell";
@@ -28,29 +31,40 @@ pub const SCRATCH_DISK: &str = "scratch";
 /// The virtiofs tag of the host's root.
 pub const HOST_ROOT: &str = "host";
 
+/// From the rig to the init. Each gets one [`News`] in reply, but for [`Order::Ping`].
 #[derive(Debug, Serialize, Deserialize)]
-pub enum Request {
-    /// The first request after a boot. The reply says that SSH is up.
-    Start {
-        freshness: Freshness,
-        host_key: Vec<u8>,
-        authorized_key: String,
-    },
+#[non_exhaustive]
+pub enum Order {
+    /// The first order after a boot. The reply says that SSH is up.
+    Start { freshness: Freshness, host_key: Vec<u8>, authorized_key: String },
     /// Starts an SSH server and loads the drivers that most cells need, before the guest is saved.
     Preload,
-    SetUp(Freshness, Setup),
+    /// From here on, the init also sends the kernel's log as it grows.
+    SetUp { freshness: Freshness, setup: Setup, controllers: Vec<String> },
     /// Stores a job under a number.
     Job(u32, Job),
-    /// Prints a line on the console, behind everything that the kernel has printed so far.
-    Mark(String),
+    /// Sends what the kernel has logged so far, and its taint flags.
+    ReadLog,
+    /// Asks for [`News::Alive`].
+    Ping,
 }
 
+/// From the init to the rig.
 #[derive(Debug, Serialize, Deserialize)]
-pub enum Reply {
+#[non_exhaustive]
+pub enum News {
     Done,
-    /// This kernel cannot host the set-up.
-    Lacks(String),
+    /// The running kernel has no such feature. A module could bring it if it is `modular`.
+    Lacks {
+        feature: String,
+        modular: bool,
+    },
     Failed(String),
+    /// No reply: records as `/dev/kmsg` gives them.
+    Log(String),
+    /// No reply: the taint flags.
+    Taint(u64),
+    Alive,
 }
 
 /// What keeps guests that start from one saved state apart.

@@ -53,12 +53,12 @@ impl Mux {
     pub fn attach(&self, stream: u32, mut socket: UnixStream) -> io::Result<()> {
         let (queue, queued): (SyncSender<Vec<u8>>, Receiver<Vec<u8>>) = sync_channel(QUEUED_FRAMES);
         lock(&self.streams).as_mut().ok_or(io::ErrorKind::BrokenPipe)?.insert(stream, queue);
-        let mut sink: UnixStream = socket.try_clone()?;
+        let mut sink = socket.try_clone()?;
         std::thread::spawn(move || {
             let _ = queued.iter().try_for_each(|bytes| sink.write_all(&bytes));
             sink.shutdown(Shutdown::Both)
         });
-        let mux: Mux = self.clone();
+        let mux = self.clone();
         std::thread::spawn(move || {
             let mut buffer: Vec<u8> = vec![0; CHUNK];
             while let Ok(length @ 1..) = socket.read(&mut buffer) {
@@ -71,7 +71,7 @@ impl Mux {
 
     /// Hands out what arrives on the port, until it closes. Then every connection ends.
     pub fn receive(&self, port: impl Read, handler: impl FnMut(Event) -> io::Result<()>) -> io::Result<()> {
-        let result: io::Result<()> = self.dispatch(BufReader::with_capacity(2 * CHUNK, port), handler);
+        let result = self.dispatch(BufReader::with_capacity(2 * CHUNK, port), handler);
         *lock(&self.streams) = None;
         result
     }
@@ -82,7 +82,7 @@ impl Mux {
         loop {
             let mut header: [[u8; 4]; 2] = Default::default();
             port.read_exact(header.as_flattened_mut())?;
-            let [stream, length]: [u32; 2] = header.map(u32::from_le_bytes);
+            let [stream, length] = header.map(u32::from_le_bytes);
             if length as usize > LARGEST_FRAME {
                 return Err(io::ErrorKind::InvalidData.into());
             }
@@ -99,6 +99,89 @@ impl Mux {
                 // A socket that has closed takes nothing more, and its peer learns that soon.
                 queue_of(stream).map(|queue| queue.send(bytes));
             }
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::collection::vec;
+    use proptest::prelude::*;
+    use proptest::test_runner::RngSeed;
+
+    use super::*;
+
+    fn frame(stream: u32, bytes: &[u8]) -> Vec<u8> {
+        [&stream.to_le_bytes(), &(bytes.len() as u32).to_le_bytes(), bytes].concat()
+    }
+
+    /// Hands over at most so many bytes at a time.
+    struct Trickle<'a>(&'a [u8], usize);
+
+    impl Read for Trickle<'_> {
+        fn read(&mut self, buffer: &mut [u8]) -> io::Result<usize> {
+            (&mut self.0).take(self.1 as u64).read(buffer)
+        }
+    }
+
+    /// What arrives as messages, and on each stream that the peer opens.
+    fn received(port: impl Read) -> (io::ErrorKind, Vec<Vec<u8>>, BTreeMap<u32, Vec<u8>>) {
+        let (mux, mut messages, mut sockets) = (Mux::new(io::sink()), Vec::new(), BTreeMap::new());
+        let end = mux.receive(port, |event| match event {
+            Event::Message(bytes) => {
+                messages.push(bytes);
+                Ok(())
+            }
+            Event::Unknown(stream) => {
+                let (ours, theirs) = UnixStream::pair()?;
+                sockets.insert(stream, ours);
+                mux.attach(stream, theirs)
+            }
+        });
+        let contents = |(stream, mut socket): (u32, UnixStream)| {
+            let mut bytes = Vec::new();
+            socket.read_to_end(&mut bytes).unwrap();
+            (stream, bytes)
+        };
+        (end.unwrap_err().kind(), messages, sockets.into_iter().map(contents).collect())
+    }
+
+    #[test]
+    fn a_frame_past_the_limit_is_refused_before_it_is_read() {
+        let header = [1u32.to_le_bytes(), (LARGEST_FRAME as u32 + 1).to_le_bytes()].concat();
+        assert_eq!(received(&header[..]).0, io::ErrorKind::InvalidData);
+    }
+
+    #[test]
+    fn what_a_socket_sends_is_framed_and_its_end_is_an_empty_frame() {
+        let ((mut port, far), (mut socket, attached)) = (UnixStream::pair().unwrap(), UnixStream::pair().unwrap());
+        let mux = Mux::new(far);
+        mux.attach(7, attached).unwrap();
+        socket.write_all(b"hello").unwrap();
+        drop(socket);
+        let mut sent = [0; 21];
+        port.read_exact(&mut sent).unwrap();
+        assert_eq!(sent[..], [frame(7, b"hello"), frame(7, b"")].concat());
+    }
+
+    #[test]
+    fn nothing_can_be_attached_once_the_port_has_closed() {
+        let mux = Mux::new(io::sink());
+        mux.receive(io::empty(), |_| Ok(())).unwrap_err();
+        assert_eq!(mux.attach(1, UnixStream::pair().unwrap().0).unwrap_err().kind(), io::ErrorKind::BrokenPipe);
+    }
+
+    proptest! {
+        #![proptest_config(ProptestConfig { cases: 64, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+
+        #[test]
+        fn interleaved_streams_arrive_whole_however_the_port_cuts_them(frames in vec((0..4u32, vec(any::<u8>(), 1..300)), 0..30), cut in 1..500usize) {
+            let port: Vec<u8> = frames.iter().flat_map(|(stream, bytes)| frame(*stream, bytes)).collect();
+            let (mut messages, mut streams) = (Vec::new(), BTreeMap::<u32, Vec<u8>>::new());
+            for (stream, bytes) in frames {
+                if stream == 0 { messages.push(bytes) } else { streams.entry(stream).or_default().extend(bytes) }
+            }
+            prop_assert_eq!(received(Trickle(&port, cut)), (io::ErrorKind::UnexpectedEof, messages, streams));
         }
     }
 }

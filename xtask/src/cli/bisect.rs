@@ -1,16 +1,14 @@
 //! `bisect`.
 
 use anyhow::Result;
-use peakrig_report::protocol::CheckId;
 
-use super::Format;
 use super::cell::SetUp;
-use crate::Rig;
-use crate::bisect::{self, Bisection, Question, Test};
-use crate::command::Command;
-use crate::input::variant;
-use crate::output::terminal::coloured;
-use crate::vm::{Extras, Options};
+use super::format::Format;
+use super::guest::{CommandFlags, DeviceFlags, GuestFlags};
+use super::rig::Rig;
+use crate::campaign::bisect::{self, Inquiry, Test};
+use crate::model::spec::GuestSpec;
+use crate::show::terminal::coloured;
 
 const AFTER_HELP: &str = "\
 Examples:
@@ -18,8 +16,8 @@ Examples:
   peakrig bisect --old 6.12 --new 7.3 -- grep -q sock_throttled /sys/fs/cgroup/rig/memory.events
   peakrig bisect --repo ../linux --old v6.11 --new v6.12 --check reset-literal
 
-Exit status: 0 found; 2 bad usage, or the ends behave the same; 3 skips leave a range, or the
-behaviour is flaky; 4 the rig failed.";
+Exit status: 0 found; 2 bad usage, or the ends behave the same; 3 skips leave a range, an end
+cannot be tested, or the behaviour is flaky; 4 the rig failed.";
 
 #[derive(clap::Args)]
 #[command(after_help = AFTER_HELP)]
@@ -31,11 +29,11 @@ pub struct Bisect {
     #[arg(long)]
     new: String,
     /// The behaviour is this probe's snapshot
-    #[arg(long, value_name = "NAME", default_value = "parity", conflicts_with_all = ["check", "argv"])]
+    #[arg(long, value_name = "NAME", default_value = "parity", conflicts_with = "argv")]
     probe: String,
-    /// The behaviour is one check's outcome
-    #[arg(long, value_name = "ID", value_parser = variant::<CheckId>, conflicts_with = "argv")]
-    check: Option<CheckId>,
+    /// The behaviour is the outcome of this check of the probe
+    #[arg(long, value_name = "ID", conflicts_with = "argv")]
+    check: Option<String>,
     /// Find every transition, not only the first
     #[arg(long)]
     all: bool,
@@ -53,36 +51,43 @@ pub struct Bisect {
     #[command(flatten)]
     set_up: SetUp,
     #[command(flatten)]
-    command: Command,
+    command: CommandFlags,
     #[command(flatten)]
-    extras: Extras,
+    devices: DeviceFlags,
     #[command(flatten)]
-    options: Options,
+    guest: GuestFlags,
 }
 
 impl Bisect {
+    fn test(&self, rig: &Rig) -> Result<Test> {
+        let command = self.command.command();
+        if !command.argv.is_empty() {
+            return Ok(Test::Command(command));
+        }
+        let probe = rig.project.matrix.probe(&self.probe)?.clone();
+        rig.project.check(&probe)?;
+        match &self.check {
+            None => Ok(Test::Probe(probe)),
+            Some(id) => Ok(probe.find_check(id).map(|()| Test::Check(probe.clone(), id.clone()))?),
+        }
+    }
+
     pub fn run(self, rig: &Rig) -> Result<u8> {
-        let test: Test = match self.check {
-            Some(id) => Test::Check(id),
-            None if self.command.argv.is_empty() => Test::Probe(rig.project.matrix.probe(&self.probe)?.clone()),
-            None => Test::Command(self.command),
-        };
-        let question: Question = Question {
-            cell: self.set_up.on(&rig.project, None)?,
-            test,
-            options: self.options,
-            extras: self.extras,
+        let Rig { project, supply } = rig;
+        let inquiry = Inquiry {
+            spec: GuestSpec { cell: self.set_up.on(project, None)?, options: self.guest.with(&self.devices) },
+            test: self.test(rig)?,
             repeat: self.repeat,
             all: self.all,
             restart: self.restart,
         };
-        let found: Bisection = match &rig.builds.repo {
-            Some(dir) => bisect::commits::run(rig, &question, dir, &self.old, &self.new)?,
+        let found = match &supply.builds.repo {
+            Some(dir) => bisect::commits::run(supply, &inquiry, dir, &self.old, &self.new)?,
             None => bisect::releases::run(
-                rig,
-                &question,
-                &rig.project.source(&self.old)?,
-                &rig.project.source(&self.new)?,
+                supply,
+                &inquiry,
+                &project.source(&self.old)?,
+                &project.source(&self.new)?,
                 self.mainline,
             )?,
         };

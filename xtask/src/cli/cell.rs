@@ -6,11 +6,11 @@ use anyhow::{Context, Result};
 use peakrig_report::protocol::Reclaim;
 use peakrig_wire::axes::{Delegation, Swap};
 
-use crate::input::variant;
-use crate::like::{self, Twin};
-use crate::matrix::Cell;
-use crate::progress;
-use crate::project::Project;
+use crate::base::input::variant;
+use crate::base::progress;
+use crate::campaign::project::Project;
+use crate::campaign::twin::{self, Twin};
+use crate::model::cell::Cell;
 
 #[derive(Clone, Debug, clap::Args)]
 #[command(next_help_heading = "The cell")]
@@ -48,7 +48,7 @@ pub const ONLY_FOR_CELLS: [&str; 4] = ["kernel", "swap", "delegation", "like"];
 impl SetUp {
     /// On the matrix's newest kernel, unless another is named.
     pub fn on(&self, project: &Project, kernel: Option<&str>) -> Result<Cell> {
-        let kernel: &str =
+        let kernel =
             kernel.or(project.matrix.newest_kernel().map(String::as_str)).context("the matrix has no kernels")?;
         Ok(Cell {
             kernel: kernel.to_owned(),
@@ -68,14 +68,14 @@ impl Choice {
     /// Flags win over what `--like` would choose.
     pub fn cell(&self, project: &Project) -> Result<Cell> {
         let Some(report) = &self.like else { return self.set_up.on(project, self.kernel.as_deref()) };
-        let Twin { cell: twin, unmatched } = like::twin(project, report, self.fixed)?;
+        let Twin { cell: twin, unmatched } = twin::twin(project, report, self.fixed)?;
         let SetUp { swap, delegation, reclaim } = self.set_up;
-        let set_up: SetUp = SetUp {
+        let set_up = SetUp {
             swap: swap.or(Some(twin.swap)),
             delegation: delegation.or(Some(twin.delegation)),
             reclaim: reclaim.or(Some(twin.reclaim)),
         };
-        let cell: Cell = set_up.on(project, Some(self.kernel.as_ref().unwrap_or(&twin.kernel)))?;
+        let cell = set_up.on(project, Some(self.kernel.as_ref().unwrap_or(&twin.kernel)))?;
         progress::note(format!("like {}: {cell}", report.display()));
         unmatched.iter().for_each(|difference| progress::note(format!("  not matched: {difference}")));
         Ok(cell)

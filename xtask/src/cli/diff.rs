@@ -1,24 +1,24 @@
 //! `diff`.
 
-use std::collections::{BTreeMap, BTreeSet};
 use std::path::Path;
 
 use anyhow::Result;
-use serde::Serialize;
+use globset::{Glob, GlobSet};
+use peakrig_report::text::list;
 
-use super::Format;
 use super::cell::SetUp;
-use crate::input::bad_input;
-use crate::matrix::{Cell, Task};
-use crate::output::{self, terminal::coloured};
-use crate::probes::{self, Probe};
-use crate::run::Run;
-use crate::vm::{Extras, Options};
-use crate::{Rig, pool};
+use super::format::Format;
+use super::guest::GuestFlags;
+use super::rig::Rig;
+use crate::base::input::bad_input;
+use crate::campaign::diff::{self, Difference};
+use crate::campaign::folder;
+use crate::model::probe::Probe;
+use crate::show::terminal::coloured;
 
 const AFTER_HELP: &str = "\
 Examples:
-  peakrig diff 6.18 6.19
+  peakrig diff 6.18 6.19 --probe 'cgroup-*'
   peakrig diff 7.0/none/root/proactive 7.0/none/withheld/proactive
   peakrig diff last-night tonight
 
@@ -34,9 +34,12 @@ pub struct Diff {
     a: String,
     /// The one to compare it with
     b: String,
-    /// The probes to compare (repeatable) [default: parity and surface]
+    /// The probes to compare, as names or globs (repeatable) [default: parity and surface]
     #[arg(long = "probe", value_name = "NAME")]
     probes: Vec<String>,
+    /// Only this check of the probe
+    #[arg(long, value_name = "ID")]
+    check: Option<String>,
     /// List every config option that differs, not only those of cgroups, memory and swap
     #[arg(long)]
     all_options: bool,
@@ -45,29 +48,15 @@ pub struct Diff {
     #[command(flatten)]
     set_up: SetUp,
     #[command(flatten)]
-    options: Options,
-}
-
-/// Snapshots by probe, or by cell and probe.
-type Behaviour = BTreeMap<String, String>;
-/// Each option's value on either side; null where it is not set.
-type Changes = BTreeMap<String, [Option<String>; 2]>;
-
-#[derive(Serialize)]
-struct Difference {
-    /// A diff for each snapshot that differs.
-    behaviour: BTreeMap<String, String>,
-    /// Null unless both configs are known.
-    config: Option<Changes>,
+    guest: GuestFlags,
 }
 
 impl Diff {
     pub fn run(&self, rig: &Rig) -> Result<u8> {
-        let is_run = |text: &str| -> bool { text.ends_with(".json") || Path::new(text).join("run.json").exists() };
-        let difference: Difference = match (is_run(&self.a), is_run(&self.b)) {
-            (true, true) => {
-                Difference { behaviour: compare(&self.stored(&self.a)?, &self.stored(&self.b)?), config: None }
-            }
+        let is_run = |text: &str| text.ends_with(".json") || Path::new(text).join(folder::RUN).exists();
+        let difference = match (is_run(&self.a), is_run(&self.b)) {
+            (true, true) if self.check.is_some() => return Err(bad_input!("--check goes with kernels or cells")),
+            (true, true) => self.stored()?,
             (false, false) => self.measured(rig)?,
             _ => return Err(bad_input!("a stored run can be compared only with another stored run")),
         };
@@ -75,53 +64,44 @@ impl Diff {
         Ok(u8::from(!difference.behaviour.is_empty()))
     }
 
-    fn stored(&self, path: &str) -> Result<Behaviour> {
-        let records = Run::load(path.as_ref())?
-            .0
-            .cells
-            .into_iter()
-            .filter(|record| self.probes.is_empty() || self.probes.contains(&record.probe));
-        Ok(records
-            .map(|record| (record.task(), record.snapshot.unwrap_or_else(|| record.status.to_string())))
-            .collect())
+    fn stored(&self) -> Result<Difference> {
+        let globs = self.probes.iter().map(|pattern| Glob::new(pattern).map_err(|error| bad_input!("{error}")));
+        let globs = GlobSet::new(globs.collect::<Result<Vec<_>>>()?)?;
+        let runs = [folder::load(self.a.as_ref())?.0, folder::load(self.b.as_ref())?.0];
+        let difference = diff::of_runs(runs, |probe| globs.is_empty() || globs.is_match(probe));
+        if difference.probes.is_empty() && !globs.is_empty() {
+            return Err(bad_input!("neither run has a probe {}", self.probes.join(" or ")));
+        }
+        Ok(difference)
     }
 
-    fn measured(&self, rig: &Rig) -> Result<Difference> {
-        let cell = |text: &str| -> Result<Cell> {
-            Cell::parse(text, &rig.project)?.map_or_else(|| self.set_up.on(&rig.project, Some(text)), Ok)
-        };
-        let cells: [Cell; 2] = [cell(&self.a)?, cell(&self.b)?];
-        let probes: Vec<Probe> = match self.probes.is_empty() {
-            true => vec![Probe::Parity, Probe::Surface],
-            false => self.probes.iter().map(|name| rig.project.matrix.probe(name).cloned()).collect::<Result<_>>()?,
-        };
-        let measure = |cell: &Cell, probe: &Probe| -> Result<(String, String)> {
-            let task: Task = Task {
-                cell: if probe.is_per_kernel() { cell.made_plain() } else { cell.clone() },
-                probe: probe.clone(),
-            };
-            let snapshot: String = match probes::attempt(rig, &task, &self.options, &Extras::default()).answer {
-                Err(error) if probes::is_kernel_fault(&error) => "kernel fault".to_owned(),
-                answer => probe.snapshot(&answer?),
-            };
-            Ok((probe.name().to_owned(), snapshot))
-        };
-        let sides: Vec<Behaviour> =
-            pool::map(&cells, 2, |cell| probes.iter().map(|probe| measure(cell, probe)).collect())
-                .into_iter()
-                .collect::<Result<_>>()?;
-        let configs: Option<(String, String)> =
-            rig.kernel(&cells[0].source)?.config().zip(rig.kernel(&cells[1].source)?.config());
-        Ok(Difference {
-            behaviour: compare(&sides[0], &sides[1]),
-            config: configs.map(|(a, b)| changed_options(&a, &b)),
-        })
+    fn measured(&self, Rig { project, supply }: &Rig) -> Result<Difference> {
+        let cell = |text: &str| project.cell(text)?.map_or_else(|| self.set_up.on(project, Some(text)), Ok);
+        let mut probes = project.matrix.matching_any(&self.probes)?;
+        if probes.is_empty() {
+            let is_default = |probe: &&Probe| matches!(probe, Probe::Family(family) if family.runs_unasked());
+            probes.extend(project.matrix.probes.values().filter(is_default).cloned());
+        }
+        if let Some(id) = &self.check {
+            probes[0]
+                .find_check(id)
+                .or_else(|error| probes.iter().find_map(|probe| probe.find_check(id).ok()).ok_or(error))?;
+            probes.retain(|probe| probe.find_check(id).is_ok());
+        }
+        probes.iter().try_for_each(|probe| project.check(probe))?;
+        diff::of_cells(supply, &[cell(&self.a)?, cell(&self.b)?], &probes, self.check.as_deref(), &self.guest.options())
     }
 
     fn render(&self, difference: &Difference) -> String {
-        let mut blocks: Vec<String> = vec![format!("From {} (-) to {} (+)", self.a, self.b)];
+        let mut blocks = vec![format!("From {} (-) to {} (+)", self.a, self.b)];
         blocks.extend(difference.behaviour.iter().map(|(name, diff)| format!("{name}:\n{diff}")));
         blocks.extend(difference.behaviour.is_empty().then(|| "The behaviour is the same.".to_owned()));
+        if self.probes.is_empty() {
+            let probes = list(&difference.probes);
+            blocks.push(format!(
+                "Only these probes were compared: {probes}. `--probe 'cgroup-*'` compares the rest of cgroup v2."
+            ));
+        }
         blocks.push(difference.config.as_ref().map_or(
             "The kernel configs are not both known.".to_owned(),
             |changes| {
@@ -133,7 +113,7 @@ impl Diff {
                         format!("\n  {name}: {} -> {}", a.as_deref().unwrap_or("n"), b.as_deref().unwrap_or("n"))
                     })
                     .collect();
-                let remark: &str = if self.all_options || changes.is_empty() {
+                let remark = if self.all_options || changes.is_empty() {
                     ""
                 } else {
                     "; --all-options lists more than those of cgroups, memory and swap"
@@ -143,37 +123,4 @@ impl Diff {
         ));
         blocks.join("\n\n")
     }
-}
-
-/// The keys at which two maps differ, with the value on either side.
-fn differing<'a, K: Ord, V: PartialEq>(
-    a: &'a BTreeMap<K, V>,
-    b: &'a BTreeMap<K, V>,
-) -> impl Iterator<Item = (&'a K, [Option<&'a V>; 2])> {
-    a.keys()
-        .chain(b.keys())
-        .collect::<BTreeSet<&K>>()
-        .into_iter()
-        .map(|key| (key, [a.get(key), b.get(key)]))
-        .filter(|(_, [a, b])| a != b)
-}
-
-fn compare(a: &Behaviour, b: &Behaviour) -> BTreeMap<String, String> {
-    let diff = |sides: [Option<&String>; 2]| -> String {
-        match sides {
-            [Some(a), Some(b)] => output::diff(a, b),
-            [Some(_), None] => "-only in the first".to_owned(),
-            _ => "+only in the second".to_owned(),
-        }
-    };
-    differing(a, b).map(|(name, sides)| (name.clone(), diff(sides))).collect()
-}
-
-fn changed_options(a: &str, b: &str) -> Changes {
-    let [a, b]: [BTreeMap<&str, &str>; 2] = [a, b].map(|config| {
-        config.lines().filter(|line| line.starts_with("CONFIG_")).filter_map(|line| line.split_once('=')).collect()
-    });
-    differing(&a, &b)
-        .map(|(name, values)| (name.to_string(), values.map(|value| value.map(|value| value.to_string()))))
-        .collect()
 }

@@ -1,6 +1,5 @@
 //! `exec` and `shell`.
 
-use std::ffi::OsString;
 use std::fs::File;
 use std::io::{IsTerminal, stderr, stdin, stdout};
 use std::os::fd::AsFd;
@@ -9,14 +8,17 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use super::cell::Choice;
-use crate::command::Command;
-use crate::input::bad_input;
-use crate::matrix::Cell;
-use crate::probes::{is_kernel_fault, trouble_under_test};
-use crate::ssh::Streams;
-use crate::ssh::copy::Transfer;
-use crate::vm::{self, Extras, Failure, Guest, Options, Trouble};
-use crate::{Rig, files, progress};
+use super::guest::{CommandFlags, DeviceFlags, GuestFlags};
+use super::rig::Rig;
+use crate::base::input::bad_input;
+use crate::base::{files, progress};
+use crate::machine::ssh::Streams;
+use crate::machine::vm::Vm;
+use crate::model::command::Command;
+use crate::model::outcome::describe;
+use crate::model::spec::GuestSpec;
+use crate::model::transfer::Transfer;
+use crate::probe::outcome::{self, UNDER_TEST};
 
 const AFTER_HELP: &str = "\
 Examples:
@@ -34,12 +36,12 @@ pub struct Exec {
     #[command(flatten)]
     choice: Choice,
     #[command(flatten)]
-    command: Command,
+    command: CommandFlags,
     /// Copy a file or folder out afterwards, whatever the exit status (repeatable)
     #[arg(long, value_name = "GUEST[:HOST]")]
     copy_out: Vec<String>,
     #[command(flatten)]
-    extras: Extras,
+    devices: DeviceFlags,
     /// Where the kernel's console goes [default: console.log in the cache]
     #[arg(long, value_name = "FILE")]
     console_log: Option<PathBuf>,
@@ -47,7 +49,7 @@ pub struct Exec {
     #[arg(long, value_name = "FILE")]
     timings: Option<PathBuf>,
     #[command(flatten)]
-    options: Options,
+    guest: GuestFlags,
 }
 
 /// Lends the rig's own standard streams to a command.
@@ -64,63 +66,56 @@ pub fn with_own_streams<T>(terminal: bool, run: impl FnOnce(Streams<'_>) -> Resu
 }
 
 impl Exec {
-    pub fn run(mut self, rig: &Rig, shell: bool) -> Result<u8> {
-        if self.command.argv.is_empty() {
+    pub fn run(&self, rig: &Rig, shell: bool) -> Result<u8> {
+        let (mut command, options) = (self.command.command(), self.guest.with(&self.devices));
+        if command.argv.is_empty() {
             if !shell {
                 return Err(bad_input!("exec needs a command, as in: peakrig exec -- uname -r"));
             }
-            self.command.argv =
-                vec![std::env::var_os("SHELL").filter(|_| self.extras.host_root).unwrap_or("/bin/sh".into())];
+            command.argv = vec![std::env::var_os("SHELL").filter(|_| options.host_root).unwrap_or("/bin/sh".into())];
         }
-        let cell: Cell = self.choice.cell(&rig.project)?;
-        let log = |console: &str| -> Result<()> {
-            files::replace(&self.console_log.clone().unwrap_or_else(|| rig.cache.path("console.log")), console)
+        let spec = GuestSpec { cell: self.choice.cell(&rig.project)?, options: command.equip(&options)? };
+        let log = |console: &str| {
+            files::replace(&self.console_log.clone().unwrap_or_else(|| rig.supply.cache.path("console.log")), console)
         };
-        let mut guest: Guest =
-            vm::start(rig, &cell, &self.options, &self.command.extras(&self.extras)?).inspect_err(|error| {
-                // The error that is already on its way matters more than one from the log.
-                let _ = error.downcast_ref::<Failure>().map(|failure| log(&failure.console));
-            })?;
-        let result: Result<u8> = self.in_guest(&mut guest, &cell, shell);
-        log(&guest.console())?;
-        self.timings.iter().try_for_each(|path| files::write_json(path, &guest.timings))?;
-        result.or_else(|error| {
-            let status: u8 = match trouble_under_test(&error) {
-                Some(Trouble::Timeout) => 124,
-                _ if is_kernel_fault(&error) => 123,
-                _ => return Err(error),
-            };
-            progress::note(format!("error: {error:#}"));
-            Ok(status)
-        })
+        let mut vm = outcome::start(&rig.supply, &spec).map_err(|no_guest| {
+            // The error that is already on its way matters more than one from the log.
+            let _ = log(&no_guest.trail.console);
+            no_guest.into_error()
+        })?;
+        let result = self.in_guest(&mut vm, &spec, &command, shell);
+        log(&vm.console())?;
+        self.timings.iter().try_for_each(|path| files::write_json(path, &vm.timings))?;
+        let faults = vm.faults();
+        if faults.is_empty() {
+            result
+        } else if vm.has_ended() {
+            progress::note(format!("error: the kernel died: {}", describe(&faults)));
+            Ok(123)
+        } else {
+            progress::note(format!("warning: the kernel warned: {}", describe(&faults)));
+            result
+        }
     }
 
-    fn in_guest(&self, guest: &mut Guest, cell: &Cell, shell: bool) -> Result<u8> {
-        let status: u8 = with_own_streams(shell, |streams| {
-            self.command.run(guest, cell, &self.extras, self.options.timeout.map(Into::into), streams)
-        })?;
-        if status == crate::ssh::READER_GONE && self.copy_out.is_empty() {
-            return Ok(status);
-        }
-        let workdir: Option<OsString> = self.command.workdir(&self.extras)?;
+    fn in_guest(&self, vm: &mut Vm, spec: &GuestSpec, command: &Command, shell: bool) -> Result<u8> {
+        let limit = spec.options.timeout;
+        let status = with_own_streams(shell, |streams| command.run(vm, spec, limit, streams))?.unwrap_or_else(|| {
+            progress::note(format!("error: {}", vm.overdue(UNDER_TEST, limit.unwrap_or_default())));
+            124
+        });
+        let workdir = command.workdir(&spec.options)?;
         for text in &self.copy_out {
-            match Transfer::outward(text).copy_out(guest, workdir.as_deref()) {
+            match Transfer::outward(text).fetch(vm, workdir.as_deref()) {
                 // A command that failed may well not have made the file, and its status says more.
                 Err(error) if status != 0 => progress::note(format!("cannot copy out {text}: {error:#}")),
                 copied => copied?,
             }
         }
-        if self.extras.writes_to_host() {
-            guest.helper(
-                "sync",
-                &peakrig_wire::Job { as_root: true, ..peakrig_wire::Job::new(["sync"]) },
-                None,
-                &mut std::io::sink(),
-            )?;
-        }
-        match guest.check_health() {
-            Err(warning) if !guest.has_ended() => progress::note(format!("warning: {warning:#}")),
-            health => health?,
+        vm.sync_shares(&spec.options)?;
+        match vm.read_log() {
+            Err(error) if !vm.has_ended() => progress::note(format!("warning: {error:#}")),
+            log => log?,
         }
         Ok(status)
     }

@@ -6,13 +6,17 @@ use anyhow::Result;
 use serde::Serialize;
 use serde_json::json;
 
-use super::Format;
-use crate::archive::mainline;
-use crate::input::bad_input;
-use crate::kernel::{self, Flavour, Kernel, Release, Source};
-use crate::output::terminal::columns;
-use crate::pins::update::{self, Update};
-use crate::{Rig, files, pool, progress};
+use super::format::Format;
+use super::rig::Rig;
+use crate::base::input::bad_input;
+use crate::base::text::columns;
+use crate::base::{files, pool, progress};
+use crate::model::release::Release;
+use crate::model::source::{Flavour, Source};
+use crate::supply::archive::mainline;
+use crate::supply::store::Kernel;
+use crate::supply::update::{self, Update};
+use crate::supply::{kernel, releases};
 
 #[derive(clap::Subcommand)]
 pub enum Kernels {
@@ -83,7 +87,7 @@ impl Row {
             name: name.map(str::to_owned),
             source,
             release: release.map(|release| release.release.clone()),
-            cached: release.is_some_and(|release| kernel::is_cached(rig, release)),
+            cached: release.is_some_and(|release| kernel::is_cached(&rig.supply, release)),
             missing: release.map(|release| release.missing.clone()).unwrap_or_default(),
             image: None,
         }
@@ -92,8 +96,8 @@ impl Row {
 
 fn print(rows: &Vec<Row>, format: Format) -> Result<u8> {
     let line = |row: &Row| -> Vec<String> {
-        let lacking: String = peakrig_report::text::list(row.missing.iter().filter_map(|name| name.split('-').nth(1)));
-        let remarks: [String; 2] = [
+        let lacking = peakrig_report::text::list(row.missing.iter().filter_map(|name| name.split('-').nth(1)));
+        let remarks = [
             if row.cached { "cached".to_owned() } else { String::new() },
             if lacking.is_empty() { lacking } else { format!("no package for: {lacking}") },
         ];
@@ -113,20 +117,22 @@ impl Kernels {
             Kernels::List { available, format } => print(&list(rig, available)?, format),
             Kernels::Fetch { kernels, format } => print(&fetch(rig, kernels)?, format),
             Kernels::Update { packages, format } => {
-                let images: PathBuf = rig.project.images().ok_or_else(|| {
+                let images = rig.project.images().ok_or_else(|| {
                     bad_input!("the built-in pins cannot be changed; `peakrig init` starts a matrix.yaml of your own")
                 })?;
                 if packages {
-                    update::packages(rig, &images)?;
+                    update::packages(&rig.supply, &images)?;
                 }
-                format.print(&update::kernels(rig, &images)?, describe).map(|()| 0)
+                format
+                    .print(&update::kernels(&rig.supply, rig.project.matrix.kernels.values(), &images)?, describe)
+                    .map(|()| 0)
             }
             Kernels::Build { source, patches, out, format } => {
-                let kernel: Kernel = match source.starts_with("git:") && patches.is_empty() {
-                    true => rig.kernel(&rig.project.source(&source)?)?,
-                    false => kernel::build::from_source(rig, &source, &patches)?,
+                let kernel = match source.starts_with("git:") && patches.is_empty() {
+                    true => rig.supply.kernel(&rig.project.source(&source)?)?,
+                    false => kernel::build::from_source(&rig.supply, &source, &patches)?,
                 };
-                let path: PathBuf = out.map_or_else(|| Ok(kernel.folder().to_owned()), |dir| export(&kernel, dir))?;
+                let path = out.map_or_else(|| Ok(kernel.folder().to_owned()), |dir| export(&kernel, dir))?;
                 format
                     .print(&json!({ "release": kernel.release, "path": path }), |_| path.display().to_string())
                     .map(|()| 0)
@@ -150,21 +156,23 @@ fn list(rig: &Rig, available: Option<Archive>) -> Result<Vec<Row>> {
                 .collect()
         }
         Some(Archive::Debian) => {
-            let releases: Vec<Release> =
-                [rig.catalog()?.releases(Flavour::Cloud), rig.catalog()?.releases(Flavour::Generic)].concat();
+            let releases =
+                [rig.supply.catalog()?.releases(Flavour::Cloud), rig.supply.catalog()?.releases(Flavour::Generic)]
+                    .concat();
             releases.iter().map(|release| Row::new(rig, None, release.source.clone(), Some(release))).collect()
         }
-        Some(Archive::Snapshot) => {
-            kernel::former_versions(rig).into_iter().map(|version| bare(format!("debian:{version}"))).collect()
-        }
+        Some(Archive::Snapshot) => releases::former_versions(&rig.supply)
+            .into_iter()
+            .map(|version| bare(format!("debian:{version}")))
+            .collect(),
         Some(Archive::Mainline) => {
-            mainline::tags(&rig.archives)?.into_iter().map(|tag| bare(format!("mainline:{tag}"))).collect()
+            mainline::tags(&rig.supply.archives)?.into_iter().map(|tag| bare(format!("mainline:{tag}"))).collect()
         }
     })
 }
 
 fn fetch(rig: &Rig, mut names: Vec<String>) -> Result<Vec<Row>> {
-    let everything: bool = names.is_empty();
+    let everything = names.is_empty();
     if everything {
         names.extend(
             rig.project
@@ -175,10 +183,9 @@ fn fetch(rig: &Rig, mut names: Vec<String>) -> Result<Vec<Row>> {
                 .map(|(name, _)| name.clone()),
         );
     }
-    let sources: Vec<(&String, Source)> =
-        names.iter().map(|name| Ok((name, rig.project.source(name)?))).collect::<Result<_>>()?;
-    let rows: Vec<Result<Row>> = pool::map(&sources, pool::cores(), |(name, source)| {
-        let kernel: Kernel = rig.kernel(source)?;
+    let sources = names.iter().map(|name| Ok((name, rig.project.source(name)?))).collect::<Result<Vec<_>>>()?;
+    let rows = pool::map(&sources, pool::cores(), |(name, source)| {
+        let kernel = rig.supply.kernel(source)?;
         Ok(Row {
             release: Some(kernel.release.clone()),
             cached: true,
@@ -186,10 +193,10 @@ fn fetch(rig: &Rig, mut names: Vec<String>) -> Result<Vec<Row>> {
             ..Row::new(rig, Some(name), source.to_string(), None)
         })
     });
-    let rows: Vec<Row> = rows.into_iter().collect::<Result<_>>()?;
+    let rows = rows.into_iter().collect::<Result<Vec<_>>>()?;
     let sets: &[&str] =
         if everything { &["qemu", "guest", "mke2fs", "systemd", "virtiofsd"] } else { &["qemu", "guest"] };
-    sets.iter().try_for_each(|set| rig.tools(set).map(drop))?;
+    sets.iter().try_for_each(|set| rig.supply.tools(set).map(drop))?;
     Ok(rows)
 }
 

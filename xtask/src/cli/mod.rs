@@ -1,23 +1,29 @@
 //! The command line: one module for each group of commands, and here only the dispatch.
 
+mod atlas;
 mod bisect;
 mod cell;
 mod diff;
 mod exec;
-mod kept;
+mod format;
+pub(crate) mod guest;
+mod keeper;
 mod kernels;
 mod probe;
-mod run;
+mod rig;
+pub(crate) mod run;
 mod upkeep;
 
 use std::process::ExitCode;
 
 use anyhow::Result;
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::cache::Cache;
-use crate::input::BadInput;
-use crate::{Rig, Settings, progress};
+use crate::base::cache::Cache;
+use crate::base::input::BadInput;
+use crate::base::progress;
+use format::Format;
+use rig::RigFlags;
 
 const EXAMPLES: &str = "\
 Examples:
@@ -34,18 +40,18 @@ struct Cli {
     #[command(subcommand)]
     command: Command,
     #[command(flatten)]
-    settings: Settings,
+    rig: RigFlags,
 }
 
 #[derive(Subcommand)]
 enum Command {
     /// Run a profile of the matrix and compare with the snapshots
     #[command(after_help = run::EXAMPLES)]
-    Run(crate::run::Request),
+    Run(run::RunFlags),
     /// Print the cells that `run` would run
     List(run::List),
     /// Probe one cell or an existing host, and print the report
-    Probe(probe::Probe),
+    Probe(probe::ProbeFlags),
     /// Say whether a host qualifies, why not, and the smallest fix
     Doctor(probe::Doctor),
     /// Run a command inside a cell
@@ -53,20 +59,22 @@ enum Command {
     /// Open a shell inside a cell
     Shell(exec::Exec),
     /// Start a guest that stays, and print its SSH configuration
-    Up(kept::Up),
+    Up(keeper::Up),
     /// Open a shell, or run a command, in a guest that is up
-    Ssh(kept::Ssh),
+    Ssh(keeper::Ssh),
     /// End a guest that is up
-    Down(kept::Named),
+    Down(keeper::Named),
     /// List the guests that are up
     Guests(Format),
     /// Carry standard input and output to a guest's SSH server
     #[command(hide = true)]
-    Proxy(kept::Named),
+    Proxy(keeper::Named),
     /// Find the release or commit at which behaviour changed
     Bisect(bisect::Bisect),
     /// Show how two kernels, cells or stored runs differ
     Diff(diff::Diff),
+    /// Show what changed between which kernels, from the snapshots
+    Atlas(atlas::Atlas),
     /// List, fetch, pin and build kernels
     #[command(subcommand)]
     Kernels(kernels::Kernels),
@@ -86,52 +94,40 @@ enum Command {
     Dist(upkeep::Dist),
 }
 
-#[derive(Clone, Copy, clap::Args)]
-struct Format {
-    /// Print JSON
-    #[arg(long)]
-    json: bool,
-}
-
-impl Format {
-    fn print<T: serde::Serialize>(self, value: &T, for_people: impl FnOnce(&T) -> String) -> Result<()> {
-        if self.json { crate::output::print_json(value) } else { crate::output::print(&for_people(value)) }
-    }
-}
-
 pub fn main() -> ExitCode {
-    let Cli { command, settings } = Cli::parse();
+    let Cli { command, rig } = Cli::parse();
     // These pass on their command's status, so their own failures need one that commands do not use.
-    let failure: u8 = if matches!(command, Command::Exec(_) | Command::Shell(_) | Command::Ssh(_)) { 125 } else { 4 };
-    ExitCode::from(dispatch(command, &settings).unwrap_or_else(|error| {
+    let failure = if matches!(command, Command::Exec(_) | Command::Shell(_) | Command::Ssh(_)) { 125 } else { 4 };
+    ExitCode::from(dispatch(command, &rig).unwrap_or_else(|error| {
         progress::note(format!("error: {error:#}"));
         if error.is::<BadInput>() { 2 } else { failure }
     }))
 }
 
-fn dispatch(command: Command, settings: &Settings) -> Result<u8> {
-    let rig = || -> Result<Rig> { Rig::new(settings) };
+fn dispatch(command: Command, flags: &RigFlags) -> Result<u8> {
+    let rig = || flags.open();
     match command {
-        Command::Run(request) => run::run(&rig()?, &request),
+        Command::Run(run) => run.run(&rig()?),
         Command::List(list) => list.run(&rig()?),
-        Command::Probe(probe) => probe.run(settings),
-        Command::Doctor(doctor) => doctor.run(settings),
+        Command::Probe(probe) => probe.run(flags),
+        Command::Doctor(doctor) => doctor.run(flags),
         Command::Exec(exec) => exec.run(&rig()?, false),
         Command::Shell(exec) => exec.run(&rig()?, true),
         Command::Up(up) => up.run(&rig()?),
         Command::Ssh(ssh) => ssh.run(&Cache::from_environment()?),
         Command::Down(named) => named.down(&Cache::from_environment()?),
-        Command::Guests(format) => kept::list(&Cache::from_environment()?, format),
+        Command::Guests(format) => keeper::list(&Cache::from_environment()?, format),
         Command::Proxy(named) => named.proxy(&Cache::from_environment()?),
         Command::Bisect(bisect) => bisect.run(&rig()?),
         Command::Diff(diff) => diff.run(&rig()?),
+        Command::Atlas(atlas) => atlas.run(&rig()?),
         Command::Kernels(kernels) => kernels.run(&rig()?),
         Command::Merge(merge) => merge.run(),
         Command::Triage(triage) => triage.run(&rig()?),
         Command::Report(render) => render.run(),
-        Command::Init => upkeep::init(),
+        Command::Init => upkeep::init(flags.matrix.as_deref()),
         Command::Clean(clean) => clean.run(&Cache::from_environment()?),
         Command::Schema(schema) => schema.run(),
-        Command::Dist(dist) => dist.run(),
+        Command::Dist(dist) => dist.run(Cli::command()),
     }
 }

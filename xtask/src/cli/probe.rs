@@ -2,20 +2,25 @@
 
 use std::path::PathBuf;
 
-use anyhow::Result;
-use peakrig_probe::cli::{Place, Question, answer};
+use anyhow::{Context, Result};
+use globset::Glob;
+use peakrig_probe::families::answer;
 use peakrig_report::doctor::Diagnosis;
-use peakrig_report::{Report, text};
+use peakrig_report::text;
 
-use super::Format;
 use super::cell::{Choice, ONLY_FOR_CELLS};
-use crate::input::bad_input;
-use crate::matrix::Task;
-use crate::output::plain;
-use crate::probes::{self, Answer};
-use crate::ssh::remote;
-use crate::vm::{self, Extras, Options, Unhostable};
-use crate::{Rig, Settings, progress};
+use super::format::Format;
+use super::guest::{DeviceFlags, GuestFlags};
+use super::rig::{Rig, RigFlags};
+use crate::base::input::{bad_input, unknown};
+use crate::base::progress;
+use crate::base::text::plain;
+use crate::model::answer::Answer;
+use crate::model::family;
+use crate::model::outcome::{Outcome, describe};
+use crate::model::probe::Probe;
+use crate::model::spec::GuestSpec;
+use crate::probe::{ask, outcome, remote};
 
 const STATUSES: &str = "Exit status: 0 pass, or the host qualifies; 1 fail or a kernel fault; 2 bad usage or input;\n3 no answer: unsupported, blocked or inconclusive; 4 the rig failed.";
 
@@ -37,35 +42,39 @@ struct Host {
 }
 
 impl Host {
-    fn place(&self, format: Format) -> Place {
-        Place { cgroup: self.cgroup.clone(), scope: self.scope, json: format.json }
-    }
-
-    fn ask(&self, question: &Question) -> Result<u8> {
+    /// Has `peakrig-probe`, here or there, do as `arguments` say.
+    fn ask(&self, mut arguments: Vec<String>, format: Format) -> Result<u8> {
+        arguments.extend(self.cgroup.iter().map(|dir| format!("--cgroup={}", dir.display())));
+        arguments.extend(self.scope.then(|| "--scope".to_owned()));
+        arguments.extend(format.json.then(|| "--json".to_owned()));
         match &self.ssh {
-            Some(destination) => remote::run(destination, &question.arguments()),
-            None => Ok(answer(question, "probe --local")),
+            Some(destination) => remote::run(destination, &arguments),
+            None => Ok(answer(arguments, "probe --local")),
         }
     }
 }
 
-/// A kernel fault is a result, not a failure of the rig.
-fn fault_is_failure(result: Result<u8>) -> Result<u8> {
-    match result {
-        Err(error) if probes::is_kernel_fault(&error) => {
-            progress::note(format!("kernel fault: {error:#}"));
+/// The exit status of an outcome, whose answer `print` shows. A kernel fault is a result, not a failure of the rig.
+fn conclude(outcome: Outcome, print: impl FnOnce(Answer) -> Result<u8>) -> Result<u8> {
+    match outcome {
+        Outcome::Ended(answer) => print(answer),
+        Outcome::RigError(error) => Err(error.into_error()),
+        Outcome::KernelFault(faults) => {
+            progress::note(format!("kernel fault: {}", describe(&faults)));
             Ok(1)
         }
-        other => other,
     }
 }
 
 #[derive(clap::Args)]
-#[command(after_help = format!("Examples:\n  peakrig probe --kernel 7.0 --swap none --delegation withheld\n  peakrig probe --ssh build-host --scope --json\n  peakrig probe --like report.json --fixed\n\n{STATUSES}"))]
-pub struct Probe {
-    /// Which probe: parity, surface, or one of the matrix's own
+#[command(after_help = format!("Examples:\n  peakrig probe --kernel 7.0 --swap none --delegation withheld\n  peakrig probe --kernel 6.12 --probe cgroup-kill\n  peakrig probe --ssh build-host --scope --json\n  peakrig probe --like report.json --fixed\n\n{STATUSES}"))]
+pub struct ProbeFlags {
+    /// Which probe: parity, surface, a cgroup family or one of the matrix's own. A glob runs several
     #[arg(long, value_name = "NAME", default_value = "parity")]
     probe: String,
+    /// Only these checks of a cgroup family
+    #[arg(long, value_name = "GLOB")]
+    check: Option<String>,
     /// Exit 1 on a deviation
     #[arg(long)]
     strict: bool,
@@ -76,43 +85,59 @@ pub struct Probe {
     #[command(flatten)]
     host: Host,
     #[command(flatten)]
-    options: Options,
+    guest: GuestFlags,
     #[command(flatten)]
-    extras: Extras,
+    devices: DeviceFlags,
 }
 
-impl Probe {
-    pub fn run(&self, settings: &Settings) -> Result<u8> {
-        let place: Place = self.host.place(self.format);
+impl ProbeFlags {
+    pub fn run(&self, flags: &RigFlags) -> Result<u8> {
         if self.host.local || self.host.ssh.is_some() {
-            return self.host.ask(&match self.probe.as_str() {
-                "parity" => Question::Probe {
-                    place,
-                    reclaim: self.choice.set_up.reclaim.unwrap_or_default(),
-                    strict: self.strict,
-                },
-                "surface" => Question::Surface { place },
-                other => return Err(bad_input!("only parity and surface can run on an existing host, not `{other}`")),
-            });
+            return self.on_host();
         }
-        if place.cgroup.is_some() || place.scope {
+        if self.host.cgroup.is_some() || self.host.scope {
             return Err(bad_input!("--cgroup and --scope go with --local or --ssh"));
         }
-        fault_is_failure(self.in_cell(&Rig::new(settings)?))
+        let rig = flags.open()?;
+        let spec = GuestSpec { cell: self.choice.cell(&rig.project)?, options: self.guest.with(&self.devices) };
+        let probes = rig.project.matrix.matching(&self.probe)?;
+        probes.iter().try_for_each(|probe| rig.project.check(probe).and_then(|()| self.check_checks(probe)))?;
+        let statuses = probes.iter().map(|probe| self.in_cell(&rig, &spec, probe)).collect::<Result<Vec<_>>>()?;
+        // A failure says more than a missing answer.
+        Ok(statuses.into_iter().filter(|status| *status != 0).min().unwrap_or(0))
     }
 
-    fn in_cell(&self, rig: &Rig) -> Result<u8> {
-        let task: Task =
-            Task { cell: self.choice.cell(&rig.project)?, probe: rig.project.matrix.probe(&self.probe)?.clone() };
-        task.probe.check()?;
-        let answer: Answer = probes::attempt(rig, &task, &self.options, &self.extras).answer?;
-        self.format.print(&answer, |answer| {
-            plain(&answer.report().map_or_else(|| task.probe.snapshot(answer), text::report))
-        })?;
-        Ok(match answer {
-            Answer::Parity(report) => report.exit_code(self.strict),
-            Answer::Surface(_) => 0,
-            Answer::Command(output) => u8::from(output.exit_status != Some(0)),
+    fn check_checks(&self, probe: &Probe) -> Result<()> {
+        let Some(pattern) = &self.check else { return Ok(()) };
+        let (glob, ids) =
+            (Glob::new(pattern).map_err(|error| bad_input!("{error}"))?.compile_matcher(), probe.check_ids());
+        match probe.runs_unasked() {
+            true => Err(bad_input!("--check goes with a cgroup family; {} runs as a whole", probe.name())),
+            false if ids.iter().any(|id| glob.is_match(id)) => Ok(()),
+            false => Err(bad_input!("{}", unknown(&format!("check of {}", probe.name()), pattern, ids))),
+        }
+    }
+
+    fn on_host(&self) -> Result<u8> {
+        let glob = Glob::new(&self.probe).map_err(|error| bad_input!("{error}"))?.compile_matcher();
+        if !family::all().any(|family| glob.is_match(family.name())) {
+            let names = family::all().map(|family| family.name());
+            return Err(bad_input!(
+                "only built-in probes can run on an existing host: {}",
+                unknown("probe", &self.probe, names)
+            ));
+        }
+        let mut arguments = vec!["probe".to_owned(), format!("--probe={}", self.probe)];
+        arguments.extend(self.choice.set_up.reclaim.map(|reclaim| format!("--reclaim={reclaim}")));
+        arguments.extend(self.check.iter().map(|glob| format!("--check={glob}")));
+        arguments.extend(self.strict.then(|| "--strict".to_owned()));
+        self.host.ask(arguments, self.format)
+    }
+
+    fn in_cell(&self, rig: &Rig, spec: &GuestSpec, probe: &Probe) -> Result<u8> {
+        conclude(ask::measure(&rig.supply, spec, probe, self.check.as_deref()).0, |answer| {
+            self.format.print(&answer, |answer| plain(&answer.text().unwrap_or_else(|| probe.snapshot(answer))))?;
+            Ok(answer.exit_code(self.strict))
         })
     }
 }
@@ -130,27 +155,27 @@ pub struct Doctor {
     #[command(flatten)]
     host: Host,
     #[command(flatten)]
-    options: Options,
+    guest: GuestFlags,
 }
 
 impl Doctor {
-    pub fn run(&self, settings: &Settings) -> Result<u8> {
-        match self.choice.is_given() {
-            true => fault_is_failure(self.in_cell(&Rig::new(settings)?)),
-            false => self.host.ask(&Question::Doctor { place: self.host.place(self.format), pid: self.pid }),
+    pub fn run(&self, flags: &RigFlags) -> Result<u8> {
+        if !self.choice.is_given() {
+            let pid = self.pid.map(|pid| format!("--pid={pid}"));
+            return self.host.ask(["doctor".to_owned()].into_iter().chain(pid).collect(), self.format);
         }
-    }
-
-    fn in_cell(&self, rig: &Rig) -> Result<u8> {
-        let diagnosis: Diagnosis =
-            match vm::start(rig, &self.choice.cell(&rig.project)?, &self.options, &Extras::default()) {
-                Ok(mut guest) => probes::doctor(&mut guest, &self.options)?,
-                Err(error) => {
-                    let Unhostable { feature, environment, .. } = error.downcast()?;
-                    Diagnosis::new(Report::kernel_lacks(&feature, environment.clone()).reasons, environment)
-                }
-            };
-        self.format.print(&diagnosis, |diagnosis| plain(&text::diagnosis(diagnosis)))?;
-        Ok(diagnosis.exit_code())
+        let rig = flags.open()?;
+        let spec = GuestSpec { cell: self.choice.cell(&rig.project)?, options: self.guest.options() };
+        let print = |diagnosis: Diagnosis| {
+            self.format.print(&diagnosis, |diagnosis| plain(&text::diagnosis(diagnosis)))?;
+            Ok(diagnosis.exit_code())
+        };
+        match outcome::in_guest(&rig.supply, &spec, |vm| ask::doctor(vm, spec.options.stage_limit())).0 {
+            Ok(diagnosis) => print(diagnosis),
+            Err(outcome) => conclude(outcome, |not_hosted| {
+                let report = not_hosted.parity().context("a cell that cannot be hosted has a report")?.clone();
+                print(Diagnosis::new(report.reasons, report.observation.environment))
+            }),
+        }
     }
 }

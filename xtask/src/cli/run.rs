@@ -6,14 +6,17 @@ use anyhow::Result;
 use indexmap::IndexSet;
 use serde_json::{Value, json};
 
-use super::Format;
-use crate::matrix::Task;
-use crate::matrix::select::Selection;
-use crate::output::{self, terminal};
-use crate::run::snapshots::Snapshots;
-use crate::run::{Record, Request, Run, findings, merge};
-use crate::vm::Options;
-use crate::{Rig, progress};
+use super::format::Format;
+use super::guest::GuestFlags;
+use super::rig::Rig;
+use crate::campaign::project::Project;
+use crate::campaign::run::Plan;
+use crate::campaign::{self, folder, merge, triage};
+use crate::model::finding;
+use crate::model::matrix::select::{Selection, Shard};
+use crate::model::run::Run;
+use crate::show::{files, terminal};
+use crate::supply::store::Supply;
 
 pub const EXAMPLES: &str = "\
 Examples:
@@ -28,24 +31,83 @@ fn show(run: &Run, format: Format) -> Result<u8> {
     format.print(run, terminal::render).map(|()| run.exit_code())
 }
 
-pub fn run(rig: &Rig, request: &Request) -> Result<u8> {
-    show(&crate::run::run(rig, request)?, Format { json: request.json })
+#[derive(Clone, Debug, Default, clap::Args)]
+struct SelectionFlags {
+    /// Globs over cell ids, such as '6.12/*/root/*'; any may match
+    #[arg(value_name = "FILTER")]
+    filters: Vec<String>,
+    /// A profile of the matrix (repeatable) [default: default]
+    #[arg(long = "profile", value_name = "NAME")]
+    profiles: Vec<String>,
+    /// Only this probe (repeatable): a name, or a glob such as 'cgroup-*'
+    #[arg(long = "probe", value_name = "NAME")]
+    probes: Vec<String>,
+    /// Only the I-th of N parts, counted from 1
+    #[arg(long, value_name = "I/N")]
+    shard: Option<Shard>,
+}
+
+impl SelectionFlags {
+    fn selection(&self) -> Selection {
+        let SelectionFlags { filters, profiles, probes, shard } = self.clone();
+        Selection { filters, profiles, probes, shard }
+    }
+}
+
+#[derive(Clone, Debug, clap::Args)]
+pub struct RunFlags {
+    #[command(flatten)]
+    selection: SelectionFlags,
+    /// Guests at a time [default: what the cores and the free memory allow]
+    #[arg(long, short, value_parser = clap::value_parser!(u16).range(1..))]
+    jobs: Option<u16>,
+    /// Write run.json, reports, kernel logs, junit.xml, summary.md and index.html here
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+    /// Store what was measured as the snapshots of drifted and new cells
+    #[arg(long)]
+    bless: bool,
+    /// Keep the cells that an interrupted run with the same arguments finished
+    #[arg(long)]
+    resume: bool,
+    /// Print run.json
+    #[arg(long)]
+    json: bool,
+    #[command(flatten)]
+    guest: GuestFlags,
+}
+
+impl RunFlags {
+    pub fn run(self, rig: &Rig) -> Result<u8> {
+        let RunFlags { selection, jobs, out, bless, resume, json, guest } = self;
+        let keep_reports = json || out.is_some();
+        let plan =
+            Plan { selection: selection.selection(), options: guest.options(), jobs, out, bless, resume, keep_reports };
+        show(&carry_out(&rig.project, &rig.supply, &plan)?, Format { json })
+    }
+}
+
+/// Runs, and writes the outputs.
+pub fn carry_out(project: &Project, supply: &Supply, plan: &Plan) -> Result<Run> {
+    let run = campaign::run::run(project, supply, plan, terminal::line)?;
+    plan.out.iter().try_for_each(|out| files::write_all(&run, out))?;
+    Ok(run)
 }
 
 #[derive(clap::Args)]
 pub struct List {
     #[command(flatten)]
-    selection: Selection,
+    selection: SelectionFlags,
     #[command(flatten)]
     format: Format,
 }
 
 impl List {
     pub fn run(&self, rig: &Rig) -> Result<u8> {
-        let all: Vec<Task> = rig.project.matrix.select(&self.selection)?;
-        let tasks: Vec<Task> = self.selection.shard.map(|shard| shard.take(&all)).unwrap_or(all);
+        let all = rig.project.matrix.select(&self.selection.selection())?;
+        let tasks = self.selection.shard.map(|shard| shard.part(&all, |task| &task.cell)).unwrap_or(all);
         let rows: Vec<Value> =
-            tasks.iter().map(|task| json!({ "id": task.cell.to_string(), "probe": task.probe.name() })).collect();
+            tasks.iter().map(|task| json!({ "id": task.cell.to_string(), "probe": task.probe.name(), "snapshot_name": task.snapshot_name() })).collect();
         let ids: IndexSet<String> = tasks.iter().map(|task| task.cell.to_string()).collect();
         if self.format.json || !ids.is_empty() {
             self.format.print(&rows, |_| Vec::from_iter(ids).join("\n"))?;
@@ -69,7 +131,9 @@ pub struct Merge {
 
 impl Merge {
     pub fn run(&self) -> Result<u8> {
-        show(&merge::merge(&self.shards, &self.out)?, self.format)
+        let run = merge::merge(&self.shards, &self.out)?;
+        files::write_all(&run, &self.out)?;
+        show(&run, self.format)
     }
 }
 
@@ -93,25 +157,21 @@ pub struct Triage {
     #[command(flatten)]
     format: Format,
     #[command(flatten)]
-    options: Options,
+    guest: GuestFlags,
 }
 
 impl Triage {
     pub fn run(&self, rig: &Rig) -> Result<u8> {
-        let (mut run, dir): (Run, PathBuf) = Run::load(&self.run)?;
+        let (mut run, dir) = folder::load(&self.run)?;
         if let Some(previous) = &self.previous {
-            findings::follow(&mut run, &Run::load(previous)?.0);
+            finding::follow(&mut run, &folder::load(previous)?.0);
         }
         if self.bisect {
-            findings::bisect_all(rig, &mut run, &self.options);
+            triage::bisect_all(&rig.project, &rig.supply, &mut run, &self.guest.options());
         }
-        output::write_all(&run, &dir)?;
-        let proposals = run.cells.iter().filter(|record| self.bless && record.can_be_blessed());
-        for (Record { snapshot_name, .. }, snapshot) in
-            proposals.filter_map(|record| Some((record, record.snapshot.as_ref()?)))
-        {
-            Snapshots::of(&rig.project).bless(snapshot_name, snapshot)?;
-            progress::note(format!("stored {snapshot_name}.snap"));
+        files::write_all(&run, &dir)?;
+        if self.bless {
+            triage::bless(&rig.project, &run)?;
         }
         show(&run, self.format)
     }
@@ -131,11 +191,12 @@ pub struct Render {
 
 impl Render {
     pub fn run(&self) -> Result<u8> {
-        let (run, dir): (Run, PathBuf) = Run::load(&self.run)?;
+        let (run, dir) = folder::load(&self.run)?;
         if let Some(out) = &self.out {
-            run.cells.iter().try_for_each(|record| record.write_files(out, &record.console(&dir)))?;
+            run.cells.iter().try_for_each(|record| folder::copy_cell(&dir, out, record))?;
+            folder::prune(out, &run.cells)?;
         }
-        output::write_all(&run, self.out.as_ref().unwrap_or(&dir))?;
+        files::write_all(&run, self.out.as_ref().unwrap_or(&dir))?;
         show(&run, self.format).map(|_| 0)
     }
 }

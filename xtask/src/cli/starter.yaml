@@ -17,7 +17,7 @@ profiles:
     # reclaim: [proactive, natural]
     # exclude: [{kernel: "6.1", swap: zram}]
     # include: [{kernel: "7.3", delegation: user}]
-    # probes: [parity, surface, peak-files]
+    # probes: [parity, surface, peak-files, 'cgroup-*']
 
 # Your own probes, beside the built-in `parity` and `surface`. Output and exit status are compared.
 probes:
@@ -27,6 +27,7 @@ probes:
     # redactions: [{pattern: 'pid \d+', replace: 'pid N'}]
     timeout: 30s
 
-# Verdicts of `parity` that --bless cannot override.
+# Verdicts that --bless cannot override. Your own probe passes if it exits 0.
 expect:
+  - {cells: "{6.12,7.*}/*", probe: peak-files, verdict: pass}
   - {cells: "{6.12,7.*}/partition/root/*", verdict: pass}

@@ -1,0 +1,88 @@
+//! Files that are whole or absent, and files that have no name.
+
+use std::fs::{self, File};
+use std::io::{BufWriter, Seek, Write};
+use std::os::fd::AsRawFd;
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use nix::sys::memfd::{MFdFlags, memfd_create};
+use serde::Serialize;
+use serde::de::DeserializeOwned;
+
+/// Writes beside `path` and renames, so that a failure leaves the old contents.
+pub fn replace_with(path: &Path, fill: impl FnOnce(&mut dyn Write) -> Result<()>) -> Result<()> {
+    let write = || -> Result<()> {
+        let dir = path.parent().filter(|dir| *dir != Path::new("")).unwrap_or(Path::new("."));
+        fs::create_dir_all(dir)?;
+        let mut file =
+            BufWriter::new(tempfile::Builder::new().permissions(fs::Permissions::from_mode(0o666)).tempfile_in(dir)?);
+        fill(&mut file)?;
+        file.into_inner().map_err(|error| error.into_error())?.persist(path)?;
+        Ok(())
+    };
+    write().with_context(|| format!("writing {}", path.display()))
+}
+
+pub fn replace(path: &Path, contents: impl AsRef<[u8]>) -> Result<()> {
+    replace_with(path, |file| Ok(file.write_all(contents.as_ref())?))
+}
+
+pub fn write_json(path: &Path, value: &impl Serialize) -> Result<()> {
+    replace_with(path, |file| Ok(serde_json::to_writer(&mut *file, value).map(|()| writeln!(file))??))
+}
+
+pub fn read(path: &Path) -> Result<Vec<u8>> {
+    fs::read(path).with_context(|| format!("reading {}", path.display()))
+}
+
+/// Reads text as editors save it: with or without a byte order mark, with LF or CRLF.
+pub fn read_text(path: &Path) -> Result<String> {
+    let bytes = read(path)?;
+    let (text, _, malformed) = encoding_rs::UTF_8.decode(&bytes);
+    anyhow::ensure!(!malformed, "{} is not UTF-8 text; save it as UTF-8", path.display());
+    Ok(text.replace("\r\n", "\n"))
+}
+
+pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    serde_json::from_str(&read_text(path)?).with_context(|| format!("reading {}", path.display()))
+}
+
+/// A file in memory. It vanishes with its last descriptor, however the rig ends.
+pub fn anonymous(contents: &[u8]) -> Result<File> {
+    let mut file: File = memfd_create("peakrig", MFdFlags::MFD_CLOEXEC)?.into();
+    file.write_all(contents)?;
+    file.rewind()?;
+    Ok(file)
+}
+
+/// A file in memory that is all holes.
+pub fn blank(size: u64) -> Result<File> {
+    let file = anonymous(&[])?;
+    file.set_len(size)?;
+    Ok(file)
+}
+
+/// The path by which a child that inherits the descriptor can open it.
+pub fn inherited_path(file: &impl AsRawFd) -> String {
+    let fd = file.as_raw_fd();
+    format!("/proc/self/fd/{fd}")
+}
+
+/// The file that starting `program` would run.
+pub fn find_program(program: &Path) -> Option<std::path::PathBuf> {
+    if program.components().count() > 1 {
+        return Some(program.to_owned());
+    }
+    std::env::split_paths(&std::env::var_os("PATH")?).map(|dir| dir.join(program)).find(|path| path.is_file())
+}
+
+/// A folder for sockets that only this user can enter.
+pub fn private_temp_dir() -> Result<tempfile::TempDir> {
+    tempfile::Builder::new()
+        .prefix("peakrig-")
+        .permissions(fs::Permissions::from_mode(0o700))
+        .tempdir()
+        .context("making a temporary folder")
+}

@@ -1,0 +1,10 @@
+//! Plumbing that knows nothing of the product.
+
+pub mod cache;
+pub mod child;
+pub mod files;
+pub mod input;
+pub mod packed;
+pub mod pool;
+pub mod progress;
+pub mod text;

@@ -1,0 +1,118 @@
+//! Bisection over the releases that the archives offer.
+
+use std::collections::BTreeMap;
+
+use anyhow::Result;
+use debversion::Version;
+
+use super::search::{self, Boundary};
+use super::session::{self, Candidate};
+use super::trial::Inquiry;
+use crate::base::input::bad_input;
+use crate::campaign::project::program;
+use crate::model::bisection::{Bisection, Transition};
+use crate::model::release::{Release, Series, tag_version};
+use crate::model::source::{Flavour, Source};
+use crate::supply::archive::mainline;
+use crate::supply::releases;
+use crate::supply::store::Supply;
+
+/// Candidates come from the archives that the ends come from, and from mainline if asked.
+pub fn run(supply: &Supply, inquiry: &Inquiry, old: &Source, new: &Source, with_mainline: bool) -> Result<Bisection> {
+    let ((oldest, first), (newest, last)): ((Version, Candidate), (Version, Candidate)) =
+        (end(supply, old)?, end(supply, new)?);
+    if oldest > newest {
+        return Err(bad_input!(
+            "--old is {} and --new is {}, which is older; the search finds a break or a fix either way round",
+            first.name,
+            last.name
+        ));
+    }
+    let mut between = offered(supply, [old, new], with_mainline)?;
+    between.retain(|version, _| oldest < *version && *version < newest);
+    let (versions, candidates): (Vec<Version>, Vec<Candidate>) =
+        [(oldest, first)].into_iter().chain(between).chain([(newest, last)]).unzip();
+
+    let series: Vec<Series> = versions.iter().map(|version| Series::of(&version.to_string())).collect();
+    let indexes: Vec<usize> = (0..series.len()).collect();
+    let branches: Vec<Vec<usize>> = indexes.chunk_by(|a, b| series[*a] == series[*b]).map(<[usize]>::to_vec).collect();
+    let describe = |boundary: &Boundary, transition: &mut Transition| {
+        let (from, to) = (series[boundary.last_old], series[boundary.first_new]);
+        let skipped_over =
+            std::iter::successors(Some(from.next()), |series| Some(series.next())).take_while(|series| *series < to);
+        transition.missing_series =
+            skipped_over.filter(|missing| !series.contains(missing)).map(|missing| missing.to_string()).collect();
+        let (old_tag, new_tag) = (tag(&versions[boundary.last_old]), tag(&versions[boundary.first_new]));
+        // A stable release is no ancestor of the next series; the release that it branched from is.
+        let old_tag = if from == to || old_tag.contains("-rc") { old_tag } else { format!("v{from}") };
+        transition.repo_command = (old_tag != new_tag).then(|| repo_command(inquiry, &old_tag, &new_tag));
+    };
+    session::search(supply, inquiry, &candidates, &|known| search::releases(&branches, known, inquiry.all), &describe)
+}
+
+fn end(supply: &Supply, source: &Source) -> Result<(Version, Candidate)> {
+    let (name, version) = match source {
+        Source::Debian { .. } | Source::Mainline(_) | Source::Ubuntu(_) => {
+            releases::resolve(supply, source).map(|release| (release.release.clone(), release.order()))?
+        }
+        _ => supply
+            .kernel(source)
+            .map(|kernel| (kernel.release.clone(), tag_version(&kernel.release.replace('_', "."))))?,
+    };
+    Ok((
+        version.ok_or_else(|| bad_input!("the release {name} has no place in version order"))?,
+        Candidate { name, source: source.clone() },
+    ))
+}
+
+fn offered(supply: &Supply, ends: [&Source; 2], with_mainline: bool) -> Result<BTreeMap<Version, Candidate>> {
+    let mut offered: BTreeMap<Version, Candidate> = BTreeMap::new();
+    let is_ubuntus = |end: &&Source| -> bool { matches!(end, Source::Mainline(_) | Source::Ubuntu(_)) };
+    if with_mainline || ends.iter().any(is_ubuntus) {
+        for tag in mainline::tags(&supply.archives)? {
+            offered.extend(
+                tag_version(&tag)
+                    .map(|version| (version, Candidate { name: tag.clone(), source: Source::Mainline(tag) })),
+            );
+        }
+    }
+    if !ends.iter().all(is_ubuntus) {
+        let flavour = if ends.iter().any(|end| matches!(end, Source::Debian { flavour: Flavour::Generic, .. })) {
+            Flavour::Generic
+        } else {
+            Flavour::Cloud
+        };
+        let former = releases::former_versions(supply).into_iter().map(|version| (version.clone(), version));
+        let pooled = supply
+            .catalog()?
+            .releases(flavour)
+            .into_iter()
+            .filter(|release| !release.packages.is_empty())
+            .map(|Release { release, version, .. }| (release, version));
+        for (name, version) in former.chain(pooled) {
+            offered.extend(
+                version
+                    .parse()
+                    .ok()
+                    .map(|order| (order, Candidate { name, source: Source::Debian { version, flavour } })),
+            );
+        }
+    }
+    Ok(offered)
+}
+
+/// The upstream tag that a release was built from.
+fn tag(version: &Version) -> String {
+    let upstream: String = version.upstream_version.split(['-', '+']).next().unwrap_or_default().replace('~', "-");
+    let series = Series::of(&upstream);
+    format!("v{}", upstream.replacen(&format!("{series}.0"), &series.to_string(), 1))
+}
+
+fn repo_command(inquiry: &Inquiry, old: &str, new: &str) -> String {
+    format!(
+        "{} bisect --repo linux --old {old} --new {new} {} {}",
+        program(),
+        inquiry.spec.flags(),
+        inquiry.test.flags()
+    )
+}

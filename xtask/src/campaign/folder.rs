@@ -1,0 +1,102 @@
+//! A run's folder: which files in it are the rig's, and reading them back.
+
+use std::collections::BTreeSet;
+use std::ffi::OsStr;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use peakrig_report::report::Schema;
+use serde::Deserialize;
+
+use crate::base::files;
+use crate::base::input::bad_input;
+use crate::model::run::{Record, Run};
+
+pub const RUN: &str = "run.json";
+pub const JUNIT: &str = "junit.xml";
+pub const SUMMARY: &str = "summary.md";
+pub const PAGE: &str = "index.html";
+const CELLS: &str = "cells";
+const REPORT: &str = "report.json";
+pub const CONSOLE: &str = "console.log";
+pub const KERNEL_LOG: &str = "kernel.log";
+
+/// Where a run's folder has a cell's own files.
+pub fn of_cell(out: &Path, snapshot_name: &str) -> PathBuf {
+    out.join(CELLS).join(snapshot_name)
+}
+
+/// One of a cell's logs; empty if it is not there.
+pub fn log(out: &Path, record: &Record, name: &str) -> String {
+    files::read_text(&of_cell(out, &record.snapshot_name).join(name)).unwrap_or_default()
+}
+
+pub fn write_cell(out: &Path, record: &Record, logs: &[(&str, &str)]) -> Result<()> {
+    let dir = of_cell(out, &record.snapshot_name);
+    files::write_json(&dir.join(REPORT), &record.report)?;
+    logs.iter().try_for_each(|(name, text)| files::replace(&dir.join(name), text))
+}
+
+pub fn copy_cell(from: &Path, to: &Path, record: &Record) -> Result<()> {
+    write_cell(to, record, &[(CONSOLE, &log(from, record, CONSOLE)), (KERNEL_LOG, &log(from, record, KERNEL_LOG))])
+}
+
+/// Makes sure that a run can be written to `out`, and then removes the files of the run before it.
+pub fn prepare(out: &Path) -> Result<()> {
+    let tops = [RUN, JUNIT, SUMMARY, PAGE].map(|name| out.join(name));
+    let clear = || {
+        for dir in [out, &out.join(CELLS)] {
+            fs::create_dir_all(dir).and_then(|()| tempfile::tempfile_in(dir))?;
+        }
+        for path in &tops {
+            ensure!(!path.is_dir(), "{} is a folder", path.display());
+        }
+        remove(&tops).and_then(|()| prune(out, &[]))
+    };
+    clear().map_err(|error| bad_input!("--out {} cannot be written: {error:#}", out.display()))
+}
+
+/// Removes the rig's own files of every cell but those of `kept`.
+pub fn prune(out: &Path, kept: &[Record]) -> Result<()> {
+    let kept: BTreeSet<&OsStr> = kept.iter().map(|record| record.snapshot_name.as_ref()).collect();
+    for cell in fs::read_dir(out.join(CELLS)).into_iter().flatten() {
+        let (is_dir, name, dir) =
+            cell.and_then(|cell| Ok((cell.file_type()?.is_dir(), cell.file_name(), cell.path())))?;
+        if is_dir && name.to_string_lossy().contains('@') && !kept.contains(name.as_os_str()) {
+            remove(&[REPORT, CONSOLE, KERNEL_LOG].map(|name| dir.join(name)))?;
+            // It stays if someone else has put something there.
+            let _ = fs::remove_dir(dir);
+        }
+    }
+    Ok(())
+}
+
+fn remove(paths: &[PathBuf]) -> Result<()> {
+    let mut present = paths.iter().filter(|path| path.symlink_metadata().is_ok());
+    present.try_for_each(|path| fs::remove_file(path).with_context(|| format!("removing {}", path.display())))
+}
+
+/// Reads a run's folder or its `run.json`. Gives the run and the folder.
+pub fn load(path: &Path) -> Result<(Run, PathBuf)> {
+    #[derive(Deserialize)]
+    struct Versioned {
+        schema: Schema,
+    }
+    let file = if path.is_file() { path.to_owned() } else { path.join(RUN) };
+    let unusable = |error: anyhow::Error| -> anyhow::Error { bad_input!("{error:#}") };
+    let Schema { name, version } = files::read_json::<Versioned>(&file).map_err(unusable)?.schema;
+    if (name.as_str(), version) != (Run::SCHEMA, 1) {
+        return Err(bad_input!(
+            "{} is {name} version {version}; this peakrig reads {} version 1",
+            file.display(),
+            Run::SCHEMA
+        ));
+    }
+    let mut run: Run = files::read_json(&file).map_err(unusable)?;
+    run.cells.iter_mut().filter(|record| record.outcome.is_none()).for_each(Record::summarise);
+    match run.cells.iter().find(|record| record.snapshot_name.contains('/') || !record.snapshot_name.contains('@')) {
+        Some(record) => Err(bad_input!("{}: `{}` is not the name of a snapshot", file.display(), record.snapshot_name)),
+        None => Ok((run, file.with_file_name(""))),
+    }
+}

@@ -1,0 +1,86 @@
+//! Snapshots in insta's file format, which `cargo test` and `cargo insta review` also use.
+
+use std::collections::BTreeSet;
+use std::fs;
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+
+use super::project::Project;
+use crate::base::files;
+use crate::base::input::bad_input;
+use crate::supply::builtin;
+
+/// What insta writes for the assertion in this project's own tests.
+const HEADER: &str = "---\nsource: tests/cells.rs\n---\n";
+
+pub struct Snapshots {
+    /// `None` for the built-in ones.
+    dir: Option<PathBuf>,
+}
+
+impl Snapshots {
+    pub(crate) fn beside(project: &Project) -> Snapshots {
+        Snapshots { dir: project.snapshots() }
+    }
+
+    pub fn read(&self, name: &str) -> Result<Option<String>> {
+        let file = format!("{name}.snap");
+        let text = match &self.dir {
+            None => builtin::text(&builtin::SNAPSHOTS, &file).map(str::to_owned),
+            Some(dir) => {
+                Some(dir.join(&file)).filter(|path| path.exists()).map(|path| files::read_text(&path)).transpose()?
+            }
+        };
+        // One whose header is damaged is compared as it stands, so it shows as drift and can be blessed.
+        Ok(text.map(|text| {
+            text.strip_prefix("---")
+                .and_then(|rest| rest.split_once("\n---\n"))
+                .map_or(text.as_str(), |(_, body)| body)
+                .trim_end()
+                .to_owned()
+        }))
+    }
+
+    pub fn writable_dir(&self) -> Result<&PathBuf> {
+        self.dir.as_ref().ok_or_else(|| {
+            bad_input!("the built-in matrix cannot be blessed; `peakrig init` starts a matrix.yaml of your own")
+        })
+    }
+
+    pub fn bless(&self, name: &str, snapshot: &str) -> Result<()> {
+        files::replace(&self.writable_dir()?.join(format!("{name}.snap")), format!("{HEADER}{snapshot}\n"))?;
+        self.propose(name, None)
+    }
+
+    /// Leaves a snapshot for `cargo insta review`, or withdraws one. Like insta, writes none under CI.
+    pub fn propose(&self, name: &str, snapshot: Option<&str>) -> Result<()> {
+        let Some(pending) = self.dir.as_ref().map(|dir| dir.join(format!("{name}.snap.new"))) else { return Ok(()) };
+        let under_ci = std::env::var("CI").is_ok_and(|value| !["", "0", "false"].contains(&value.as_str()));
+        match snapshot {
+            Some(snapshot) if !under_ci => files::replace(&pending, format!("{HEADER}{snapshot}\n")),
+            None if pending.exists() => {
+                fs::remove_file(&pending).with_context(|| format!("removing {}", pending.display()))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    /// The files whose names are not among `owned`.
+    pub(crate) fn unowned(&self, owned: impl Iterator<Item = String>) -> Vec<String> {
+        let owned: BTreeSet<String> = owned.map(|name| name + ".snap").collect();
+        let names = self
+            .dir
+            .iter()
+            .flat_map(fs::read_dir)
+            .flatten()
+            .flatten()
+            .map(|file| file.file_name().to_string_lossy().into_owned());
+        // Without an `@`, the snapshot belongs to some other test of the project.
+        names
+            .filter(|name| name.ends_with(".snap") && name.contains('@') && !owned.contains(name))
+            .collect::<BTreeSet<String>>()
+            .into_iter()
+            .collect()
+    }
+}

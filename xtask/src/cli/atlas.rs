@@ -1,0 +1,50 @@
+//! `atlas`.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use super::format::Format;
+use super::rig::Rig;
+use crate::base::input::bad_input;
+use crate::base::{files, progress};
+use crate::{campaign, show};
+
+const AFTER_HELP: &str = "\
+Examples:
+  peakrig atlas --out atlas
+  peakrig atlas cgroup.kill
+  peakrig atlas --probe cgroup-cpuset --json";
+
+#[derive(clap::Args)]
+#[command(after_help = AFTER_HELP)]
+pub struct Atlas {
+    /// Only the rows that name this file, or have this word
+    #[arg(value_name = "FILE")]
+    word: Option<String>,
+    /// Only these probes, as names or globs (repeatable)
+    #[arg(long = "probe", value_name = "NAME", default_value = "*")]
+    probes: Vec<String>,
+    /// Write atlas.html and atlas.md here, in place of printing the Markdown
+    #[arg(long, value_name = "DIR", conflicts_with = "json")]
+    out: Option<PathBuf>,
+    #[command(flatten)]
+    format: Format,
+}
+
+impl Atlas {
+    pub fn run(&self, Rig { project, .. }: &Rig) -> Result<u8> {
+        let mut atlas = campaign::atlas::read(project, &project.matrix.matching_any(&self.probes)?)?;
+        if atlas.kernels.is_empty() {
+            return Err(bad_input!("these probes have no snapshots yet; `peakrig run --bless` takes them"));
+        }
+        if let Some(word) = &self.word {
+            atlas.rows.retain(|row| row.words().to_lowercase().contains(&word.to_lowercase()));
+        }
+        let Some(out) = &self.out else { return self.format.print(&atlas, show::atlas::markdown).map(|()| 0) };
+        files::replace(&out.join("atlas.md"), show::atlas::markdown(&atlas) + "\n")?;
+        files::replace(&out.join("atlas.html"), show::atlas::page(&atlas)?)?;
+        progress::note(format!("wrote atlas.html and atlas.md to {}", out.display()));
+        Ok(0)
+    }
+}

@@ -1,0 +1,134 @@
+//! The flags that say what guest is wanted, and what is to run in it.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+
+use clap::builder::PossibleValue;
+
+use crate::base::input::size;
+use crate::model::command::Command;
+use crate::model::spec::{Accel, GuestOptions, Share, checked_memory};
+use crate::model::transfer::split;
+
+/// What every command that boots a guest takes.
+#[derive(Clone, Debug, clap::Args)]
+#[command(next_help_heading = "Guests")]
+pub struct GuestFlags {
+    /// More for the kernel command line
+    #[arg(long, value_name = "ARGS", allow_hyphen_values = true)]
+    append: Vec<String>,
+    /// Virtual CPUs [default: 1, or what the probe needs]
+    #[arg(long, value_parser = clap::value_parser!(u8).range(1..=128))]
+    cpus: Option<u8>,
+    /// Memory, such as 512M or 2G [default: 512M]
+    #[arg(long, value_name = "SIZE", value_parser = memory)]
+    memory: Option<u64>,
+    /// With auto, KVM is used only if a guest really runs under it
+    #[arg(long, value_enum, env = "PEAKRIG_ACCEL", default_value_t = Accel::Auto)]
+    accel: Accel,
+    /// Another QEMU than the pinned one
+    #[arg(long, value_name = "PATH")]
+    qemu: Option<PathBuf>,
+    /// Boot from scratch, and neither use nor save a state
+    #[arg(long)]
+    cold: bool,
+    /// The limit for the probe or command, such as 5s
+    #[arg(long, value_name = "TIME")]
+    timeout: Option<humantime::Duration>,
+    /// The limit for each of the rig's own stages [default: 3m, or --timeout but at least 30s]
+    #[arg(long, value_name = "TIME")]
+    boot_timeout: Option<humantime::Duration>,
+}
+
+/// What a guest can have besides its cell.
+#[derive(Clone, Debug, Default, clap::Args)]
+#[command(next_help_heading = "Files and debugging")]
+pub struct DeviceFlags {
+    /// Share a folder, read-only unless it ends in :rw (repeatable)
+    #[arg(long = "share", value_name = "HOST[:GUEST][:rw]")]
+    shares: Vec<Share>,
+    /// Show the host's own files, with changes thrown away
+    #[arg(long)]
+    host_root: bool,
+    /// Mount an empty ext4 disk of 2 GiB at /scratch
+    #[arg(long)]
+    disk: bool,
+    /// Wait for a debugger before the kernel's first instruction
+    #[arg(long)]
+    gdb: bool,
+}
+
+#[derive(Clone, Debug, Default, clap::Args)]
+#[command(next_help_heading = "The command")]
+pub struct CommandFlags {
+    /// Set a variable, or with no value pass on the host's (repeatable)
+    #[arg(long, value_name = "NAME[=VALUE]")]
+    env: Vec<OsString>,
+    /// Start here [default: /work, or with --host-root the present folder]
+    #[arg(long, value_name = "DIR")]
+    workdir: Option<OsString>,
+    /// Copy a file or folder in first (repeatable)
+    #[arg(long, value_name = "HOST[:GUEST]")]
+    copy_in: Vec<String>,
+    /// The program and its arguments, which no shell sees
+    #[arg(value_name = "CMD", trailing_var_arg = true)]
+    argv: Vec<OsString>,
+}
+
+impl GuestFlags {
+    pub fn options(&self) -> GuestOptions {
+        self.with(&DeviceFlags::default())
+    }
+
+    pub fn with(&self, devices: &DeviceFlags) -> GuestOptions {
+        let GuestFlags { append, cpus, memory, accel, qemu, cold, timeout, boot_timeout } = self.clone();
+        let DeviceFlags { shares, host_root, disk, gdb } = devices.clone();
+        let (timeout, boot_timeout) = (timeout.map(Into::into), boot_timeout.map(Into::into));
+        GuestOptions {
+            append,
+            cpus,
+            memory,
+            accel,
+            qemu,
+            cold,
+            timeout,
+            boot_timeout,
+            shares,
+            host_root,
+            disk,
+            gdb,
+            ..GuestOptions::default()
+        }
+    }
+}
+
+impl CommandFlags {
+    pub fn command(&self) -> Command {
+        let CommandFlags { env, workdir, copy_in, argv } = self.clone();
+        Command { env, workdir, copy_in, argv }
+    }
+}
+
+pub fn memory(text: &str) -> Result<u64, String> {
+    checked_memory(size(text)?)
+}
+
+impl clap::ValueEnum for Accel {
+    fn value_variants<'a>() -> &'a [Accel] {
+        &[Accel::Auto, Accel::Kvm, Accel::Tcg]
+    }
+
+    fn to_possible_value(&self) -> Option<PossibleValue> {
+        Some(PossibleValue::new(<&str>::from(self)))
+    }
+}
+
+impl std::str::FromStr for Share {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Share, String> {
+        let writable = text.ends_with(":rw");
+        let (host, guest) = split(text.strip_suffix(":rw").or(text.strip_suffix(":ro")).unwrap_or(text), Path::new(""));
+        Share::new(host.as_ref(), guest.map(Path::new), writable)
+    }
+}

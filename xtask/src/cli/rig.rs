@@ -1,0 +1,124 @@
+//! The flags that every command takes, and what they open.
+
+use std::path::PathBuf;
+
+use anyhow::Result;
+
+use crate::base::cache::Cache;
+use crate::campaign::project::Project;
+use crate::supply::archive::{self, Archives};
+use crate::supply::store::{Builds, Supply};
+
+/// What one run of peakrig works with.
+pub struct Rig {
+    pub project: Project,
+    pub supply: Supply,
+}
+
+#[derive(clap::Args)]
+pub struct RigFlags {
+    /// The matrix file [default: the nearest matrix.yaml, else the built-in one]
+    #[arg(long, global = true, env = "PEAKRIG_MATRIX", value_name = "FILE")]
+    pub matrix: Option<PathBuf>,
+    #[command(flatten)]
+    archives: ArchiveFlags,
+    #[command(flatten)]
+    builds: BuildFlags,
+}
+
+/// Where the archives are.
+#[derive(Clone, Debug, clap::Args)]
+#[command(next_help_heading = "Archives")]
+struct ArchiveFlags {
+    /// A Debian mirror [default: the one in this host's apt configuration]
+    #[arg(long, global = true, env = "PEAKRIG_MIRROR", value_name = "URL")]
+    mirror: Option<String>,
+    /// Debian's security archive [default: the mirror's address with "-security" added]
+    #[arg(long, global = true, env = "PEAKRIG_SECURITY_MIRROR", value_name = "URL", hide_short_help = true)]
+    security_mirror: Option<String>,
+    /// Debian's snapshot archive, or "none"
+    #[arg(
+        long,
+        global = true,
+        env = "PEAKRIG_SNAPSHOT_ARCHIVE",
+        value_name = "URL",
+        default_value = archive::SNAPSHOT_ARCHIVE,
+        hide_short_help = true
+    )]
+    snapshot_archive: String,
+    /// Ubuntu's mainline builds
+    #[arg(
+        long,
+        global = true,
+        env = "PEAKRIG_MAINLINE_ARCHIVE",
+        value_name = "URL",
+        default_value = archive::MAINLINE_ARCHIVE,
+        hide_short_help = true
+    )]
+    mainline_archive: String,
+    /// Ubuntu's package archive
+    #[arg(
+        long,
+        global = true,
+        env = "PEAKRIG_UBUNTU_ARCHIVE",
+        value_name = "URL",
+        default_value = archive::UBUNTU_ARCHIVE,
+        hide_short_help = true
+    )]
+    ubuntu_archive: String,
+    /// The OpenPGP keys that sign the mirror's indexes [default: Debian's]
+    #[arg(long, global = true, env = "PEAKRIG_KEYRING", value_name = "FILE", hide_short_help = true)]
+    keyring: Option<PathBuf>,
+    /// Give up on a download that is silent for this long
+    #[arg(
+        long,
+        global = true,
+        env = "PEAKRIG_STALL_LIMIT",
+        value_name = "TIME",
+        default_value = archive::STALL_LIMIT,
+        hide_short_help = true
+    )]
+    stall_limit: humantime::Duration,
+}
+
+/// How kernels are built.
+#[derive(Clone, Debug, Default, clap::Args)]
+#[command(next_help_heading = "Building kernels")]
+struct BuildFlags {
+    /// The git repository that git:REV and commit bisection refer to
+    #[arg(long, global = true, value_name = "DIR", hide_short_help = true)]
+    repo: Option<PathBuf>,
+    /// A config fragment to lay over images/config/small.config (repeatable)
+    #[arg(long, global = true, value_name = "FILE", hide_short_help = true)]
+    config: Vec<PathBuf>,
+    /// A shell command to run in place of make. It leaves a kernel at $PEAKRIG_KERNEL_OUT
+    #[arg(long, global = true, value_name = "COMMAND", hide_short_help = true)]
+    build_command: Option<String>,
+}
+
+impl RigFlags {
+    pub fn open(&self) -> Result<Rig> {
+        let ArchiveFlags {
+            mirror,
+            security_mirror,
+            snapshot_archive,
+            mainline_archive,
+            ubuntu_archive,
+            keyring,
+            stall_limit,
+        } = self.archives.clone();
+        let archives = Archives {
+            mirror,
+            security_mirror,
+            snapshot_archive,
+            mainline_archive,
+            ubuntu_archive,
+            keyring,
+            stall_limit: *stall_limit,
+        };
+        let BuildFlags { repo, config, build_command } = self.builds.clone();
+        let project = Project::find(self.matrix.as_deref())?;
+        let supply = project.supply(Cache::from_environment()?, archives, Builds { repo, config, build_command });
+        Ok(Rig { project, supply })
+    }
+}

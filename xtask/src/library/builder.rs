@@ -1,0 +1,158 @@
+//! Saying what guest is wanted.
+
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use peakrig_report::protocol::Reclaim;
+use peakrig_wire::axes::{Delegation, Swap};
+
+use super::error::{Error, Result};
+use super::guest::Guest;
+use crate::base::cache::Cache;
+use crate::base::input::{BadInput, bad_input};
+use crate::campaign::project::Project;
+use crate::model::cell::Cell;
+use crate::model::spec::{Accel, GuestOptions, GuestSpec, Share, checked_memory};
+use crate::probe::outcome;
+use crate::supply::archive::Archives;
+use crate::supply::store::{Builds, Supply};
+
+/// Says what guest is wanted, and starts it. The defaults and the `PEAKRIG_` variables are those of `peakrig exec`.
+#[derive(Clone, Debug)]
+#[must_use = "nothing boots until `start` is called"]
+pub struct GuestBuilder {
+    kernel: String,
+    swap: Swap,
+    delegation: Delegation,
+    reclaim: Reclaim,
+    accel: Option<Accel>,
+    shares: Vec<(PathBuf, PathBuf, bool)>,
+    probes: Vec<String>,
+    options: GuestOptions,
+}
+
+impl GuestBuilder {
+    /// `kernel` is a source such as `debian:6.12`, a path, or a name from the nearest `matrix.yaml`.
+    pub fn new(kernel: impl Into<String>) -> Self {
+        GuestBuilder {
+            kernel: kernel.into(),
+            swap: Swap::default(),
+            delegation: Delegation::default(),
+            reclaim: Reclaim::default(),
+            accel: None,
+            shares: Vec::new(),
+            probes: Vec::new(),
+            options: GuestOptions::default(),
+        }
+    }
+
+    /// The swap set-up. The default is a partition.
+    pub fn swap(mut self, swap: Swap) -> Self {
+        self.swap = swap;
+        self
+    }
+
+    /// Who commands run as, and in which cgroup. The default is real root in the root cgroup.
+    pub fn delegation(mut self, delegation: Delegation) -> Self {
+        self.delegation = delegation;
+        self
+    }
+
+    /// How the `parity` probe gets pages into swap.
+    pub fn reclaim(mut self, reclaim: Reclaim) -> Self {
+        self.reclaim = reclaim;
+        self
+    }
+
+    /// Virtual CPUs, from 1 to 128.
+    pub fn cpus(mut self, count: u8) -> Self {
+        self.options.cpus = Some(count);
+        self
+    }
+
+    /// Memory in bytes; at least 64 MiB.
+    pub fn memory(mut self, bytes: u64) -> Self {
+        self.options.memory = Some(bytes);
+        self
+    }
+
+    /// More for the kernel command line.
+    pub fn append(mut self, arguments: impl Into<String>) -> Self {
+        self.options.append.push(arguments.into());
+        self
+    }
+
+    /// What runs the guest's code.
+    pub fn accel(mut self, accel: Accel) -> Self {
+        self.accel = Some(accel);
+        self
+    }
+
+    /// The limit for each command and probe. The default is three minutes.
+    pub fn timeout(mut self, limit: Duration) -> Self {
+        self.options.timeout = Some(limit);
+        self
+    }
+
+    /// Shows a folder of the host at an absolute path in the guest, read-only.
+    pub fn share(mut self, host: impl AsRef<Path>, guest: impl AsRef<Path>) -> Self {
+        self.shares.push((host.as_ref().into(), guest.as_ref().into(), false));
+        self
+    }
+
+    /// Like [`share`](Self::share), but the guest can write to it.
+    pub fn share_writable(mut self, host: impl AsRef<Path>, guest: impl AsRef<Path>) -> Self {
+        self.shares.push((host.as_ref().into(), guest.as_ref().into(), true));
+        self
+    }
+
+    /// Runs commands among the host's own files and environment, with changes thrown away.
+    pub fn host_root(mut self) -> Self {
+        self.options.host_root = true;
+        self
+    }
+
+    /// Mounts an empty ext4 disk at `/scratch`.
+    pub fn disk(mut self) -> Self {
+        self.options.disk = true;
+        self
+    }
+
+    /// Provides what a probe needs, such as a second CPU or a disk. Without that, some of its checks are not measured.
+    pub fn for_probe(mut self, name: impl Into<String>) -> Self {
+        self.probes.push(name.into());
+        self
+    }
+
+    /// Boots the guest, or restores it from a saved state.
+    pub fn start(&self) -> Result<Guest> {
+        let (project, supply, spec) = self.resolve().map_err(Error::of_rig)?;
+        let vm =
+            outcome::start(&supply, &spec).map_err(|no_guest| Error::of_outcome(outcome::without_guest(*no_guest)))?;
+        Ok(Guest::new(vm, spec, project))
+    }
+
+    fn resolve(&self) -> anyhow::Result<(Project, Supply, GuestSpec)> {
+        let project = Project::find(std::env::var_os("PEAKRIG_MATRIX").as_deref().map(Path::new))?;
+        let supply = project.supply(Cache::from_environment()?, Archives::from_environment()?, Builds::default());
+        if self.options.cpus.is_some_and(|count| !(1..=128).contains(&count)) {
+            return Err(bad_input!("a guest has 1 to 128 CPUs"));
+        }
+        let from_environment = std::env::var("PEAKRIG_ACCEL")
+            .ok()
+            .map(|name| name.parse().map_err(|_| bad_input!("PEAKRIG_ACCEL is auto, kvm or tcg")));
+        let shares = self.shares.iter().map(|(host, guest, writable)| Share::new(host, Some(guest), *writable));
+        let options = GuestOptions {
+            accel: self.accel.map(Ok).or(from_environment).transpose()?.unwrap_or_default(),
+            memory: self.options.memory.map(checked_memory).transpose().map_err(BadInput)?,
+            shares: shares.collect::<Result<_, _>>().map_err(BadInput)?,
+            keep_visible: vec![std::env::current_dir()?.into()],
+            ..self.options.clone()
+        };
+        let GuestBuilder { swap, delegation, reclaim, .. } = *self;
+        let cell =
+            Cell { kernel: self.kernel.clone(), source: project.source(&self.kernel)?, swap, delegation, reclaim };
+        let probes = project.matrix.matching_any(&self.probes)?;
+        Ok((project, supply, probes.iter().fold(GuestSpec { cell, options }, |spec, probe| probe.guest(&spec))))
+    }
+}

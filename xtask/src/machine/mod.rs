@@ -1,0 +1,21 @@
+//! QEMU, saved states, devices, SSH and guests that stay. Nothing here knows what will run in a guest.
+//!
+//! A guest is booted or restored bare; then the rig plugs in what the cell needs and has the init
+//! apply the cell's set-up.
+
+mod accel;
+mod copy;
+mod devices;
+mod hardware;
+pub mod keeper;
+mod log;
+mod monitor;
+mod port;
+mod qemu;
+pub mod ssh;
+pub mod start;
+mod state;
+pub mod vm;
+pub mod watch;
+
+pub use hardware::Preinstalled;

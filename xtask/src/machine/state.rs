@@ -1,0 +1,118 @@
+//! Saved guests.
+//!
+//! A state is the guest's memory as a sparse file, and the rest as a small migration stream. A
+//! restored guest maps the file privately: nothing is read until it is touched, and no write is
+//! seen by the file or by any other guest.
+
+use std::fs::File;
+use std::io::{self, Read, Seek, SeekFrom};
+use std::path::Path;
+
+use anyhow::{Context, Result};
+use nix::errno::Errno;
+use nix::unistd::{Whence, lseek};
+use peakrig_wire::Order;
+use qapi::qmp;
+
+use super::hardware::{Hardware, host_identity};
+use super::qemu::Launch;
+use super::vm::Vm;
+use crate::base::cache::{self, Entry, Kind};
+use crate::base::{files, progress};
+use crate::model::spec::{Accel, GuestOptions};
+use crate::supply::initramfs::Initramfs;
+use crate::supply::store::Supply;
+
+/// More than a guest uses before it is saved.
+const USED_NUMBERS: u32 = 100;
+
+fn key(supply: &Supply, hardware: &Hardware) -> Result<String> {
+    Ok(cache::key(&(
+        Initramfs::key(supply, &hardware.kernel, hardware.bare.systemd)?,
+        hardware.arguments(),
+        format!("{:?}", hardware.bare),
+        hardware.qemu_identity(),
+        (hardware.bare.accel == Accel::Kvm).then(host_identity),
+        (&hardware.keys.client_public, &hardware.keys.host_public),
+        hardware.preinstalled.iter().map(|program| (program.path, cache::digest(program.bytes))).collect::<Vec<_>>(),
+    )))
+}
+
+/// A paused guest from the saved state, which is made first if need be.
+pub fn restore(supply: &Supply, hardware: &Hardware, options: &GuestOptions) -> Result<Vm> {
+    let key = key(supply, hardware)?;
+    if let Some(entry) = supply.cache.find(Kind::States, &key) {
+        match load(&entry, hardware, options) {
+            Ok(vm) => return Ok(vm),
+            // What goes wrong before QEMU has the state is not the state's fault.
+            Err(error) if !error.is::<super::watch::Failure>() => return Err(error),
+            Err(error) => supply.cache.discard(
+                &entry,
+                &format!("cannot be restored ({})", error.to_string().lines().next().unwrap_or_default()),
+            ),
+        }
+    }
+    load(&supply.cache.get(Kind::States, &key, |dir| save(supply, hardware, dir))?, hardware, options)
+}
+
+fn save(supply: &Supply, hardware: &Hardware, dir: &Path) -> Result<()> {
+    progress::note(format!(
+        "booting Linux {}{} to save it",
+        hardware.kernel.release,
+        if hardware.bare.systemd { " with systemd" } else { "" }
+    ));
+    let memory = files::blank(hardware.bare.memory)?;
+    let mut vm: Vm = Vm::boot(supply, hardware, &GuestOptions::default(), Some(memory.try_clone()?))?;
+    vm.preinstall()?;
+    vm.stage("save", |vm| {
+        vm.disconnect();
+        vm.port.tell(&Order::Preload)?;
+        // Whatever the guest is still busy with now, every restored copy would have to finish.
+        std::thread::sleep(std::time::Duration::from_millis(150));
+        vm.monitor()?.call(qmp::stop {})?;
+        // `exec:` is the one target that every QEMU since 7.2 has and that needs no named socket.
+        let uri = Some(format!("exec:cat > {}", shell_words::quote(&dir.join("devices").to_string_lossy())));
+        vm.monitor()?.migrate(qmp::migrate { uri, channels: None, detach: None, resume: None })?;
+        vm.quit()
+    })?;
+    files::write_json(&dir.join("past.json"), &vm.past())?;
+    copy_data(&memory, &File::create(dir.join("memory"))?)
+        .with_context(|| format!("writing {}", dir.join("memory").display()))
+}
+
+fn load(entry: &Entry, hardware: &Hardware, options: &GuestOptions) -> Result<Vm> {
+    let mut launch = Launch::new(hardware.command());
+    let mut memory = File::open(entry.dir.join("memory"))?;
+    if hardware.bare.shared_memory {
+        let copy = files::blank(hardware.bare.memory)?;
+        copy_data(&memory, &copy)?;
+        memory = copy;
+    }
+    launch.back_memory(hardware.bare.memory, memory, hardware.bare.shared_memory);
+    let (stream, mut writer) = io::pipe()?;
+    let fd = launch.inherit(stream);
+    launch.command.args(["-incoming", "defer", "-S"]);
+    let mut devices = File::open(entry.dir.join("devices"))?;
+    std::thread::spawn(move || io::copy(&mut devices, &mut writer));
+    let mut vm = Vm::launch(launch, hardware, options, USED_NUMBERS)?;
+    let incoming = qmp::migrate_incoming { uri: Some(format!("fd:{fd}")), channels: None, exit_on_error: None };
+    vm.stage("restore", |vm| vm.monitor()?.migrate(incoming))?;
+    vm.set_restored(files::read_json(&entry.dir.join("past.json"))?);
+    Ok(vm)
+}
+
+/// Copies a sparse file without filling its holes.
+fn copy_data(mut from: &File, mut to: &File) -> Result<()> {
+    to.set_len(from.metadata()?.len())?;
+    let mut end: i64 = 0;
+    loop {
+        let start = match lseek(from, end, Whence::SeekData) {
+            Err(Errno::ENXIO) => return Ok(()),
+            found => found?,
+        };
+        end = lseek(from, start, Whence::SeekHole)?;
+        from.seek(SeekFrom::Start(start as u64))?;
+        to.seek(SeekFrom::Start(start as u64))?;
+        io::copy(&mut from.take((end - start) as u64), &mut to)?;
+    }
+}

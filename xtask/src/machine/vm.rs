@@ -1,0 +1,358 @@
+//! A running guest, and the stages that it goes through.
+
+use std::fs::File;
+use std::os::unix::net::UnixStream;
+use std::time::{Duration, Instant};
+
+use anyhow::{Context, Result, ensure};
+use peakrig_report::environment::Environment;
+use peakrig_wire::{Job, News, Order, RUN_JOB, Setup};
+use qapi::qmp;
+use serde::{Deserialize, Serialize};
+use tempfile::TempDir;
+
+use super::devices::Devices;
+use super::hardware::Hardware;
+use super::log::KernelLog;
+use super::monitor::Monitor;
+use super::port::{Port, freshness};
+use super::qemu::{Launch, Qemu};
+use super::ssh::{Captured, Connection, READER_GONE, Streams};
+use super::watch::{Failure, ran_out};
+use crate::base::pool::lock;
+use crate::base::{files, progress};
+use crate::model::fault::Fault;
+use crate::model::run::Timing;
+use crate::model::spec::GuestOptions;
+use crate::supply::initramfs::Initramfs;
+use crate::supply::store::Supply;
+
+/// How long a guest whose command ran out of time gets to show that it still answers.
+const TO_ANSWER: Duration = Duration::from_secs(30);
+
+/// What a guest leaves behind.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub struct Trail {
+    pub console: String,
+    pub kernel_log: String,
+    pub timings: Vec<Timing>,
+}
+
+/// What a saved guest had shown, which each restored copy starts with.
+#[derive(Serialize, Deserialize)]
+pub(super) struct Past {
+    console: String,
+    log: KernelLog,
+}
+
+pub struct Vm {
+    // Dropped first, so that nothing else waits for a guest that is still alive.
+    qemu: Qemu,
+    ssh: Option<Connection>,
+    pub(super) port: Port,
+    monitor: Option<Monitor>,
+    monitor_socket: UnixStream,
+    devices: Devices,
+    hardware: Hardware,
+    /// For a restored guest, what its console showed before it was saved.
+    earlier_console: Option<String>,
+    /// The folder of the debugger's socket. A guest under a debugger has no deadlines.
+    debugger: Option<TempDir>,
+    pub timings: Vec<Timing>,
+}
+
+impl Vm {
+    pub(super) fn launch(
+        mut launch: Launch,
+        hardware: &Hardware,
+        options: &GuestOptions,
+        used_numbers: u32,
+    ) -> Result<Vm> {
+        let devices = Devices::prepare(&mut launch, options)?;
+        let (monitor_socket, port) = (launch.socket("monitor")?, launch.socket("port")?);
+        let debugger = options.gdb.then(|| await_debugger(&mut launch, hardware)).transpose()?;
+        let qemu = launch.spawn()?;
+        Ok(Vm {
+            port: Port::open(port, used_numbers, qemu.watch.clone())?,
+            qemu,
+            ssh: None,
+            monitor: None,
+            monitor_socket,
+            devices,
+            hardware: hardware.clone(),
+            earlier_console: None,
+            debugger,
+            timings: Vec::new(),
+        })
+    }
+
+    /// Boots a bare guest from scratch. One that is to be saved is given a file for its `memory`.
+    pub(super) fn boot(
+        supply: &Supply,
+        hardware: &Hardware,
+        options: &GuestOptions,
+        memory: Option<File>,
+    ) -> Result<Vm> {
+        let initramfs = Initramfs::build(supply, &hardware.kernel, hardware.bare.systemd)?;
+        let mut launch = Launch::new(hardware.command());
+        launch.command.arg("-initrd").arg(initramfs.path());
+        let size = hardware.bare.memory;
+        match memory {
+            Some(file) => launch.back_memory(size, file, true),
+            None if hardware.bare.shared_memory => launch.back_memory(size, files::blank(size)?, true),
+            None => {
+                launch.command.args(["-object", &format!("memory-backend-ram,id=ram,size={size}")]);
+            }
+        }
+        let mut vm = Vm::launch(launch, hardware, options, 0)?;
+        let start = Order::Start {
+            freshness: freshness()?,
+            host_key: hardware.keys.host.clone(),
+            authorized_key: hardware.keys.client_public.clone(),
+        };
+        vm.stage("boot", |vm| vm.port.tell(&start).and_then(|()| vm.port.tell(&Order::ReadLog)))?;
+        lock(&vm.port.log).set_ready();
+        vm.qemu.watch.set_ready();
+        Ok(vm)
+    }
+
+    pub(super) fn past(&self) -> Past {
+        Past { console: self.console(), log: lock(&self.port.log).clone() }
+    }
+
+    pub(super) fn set_restored(&mut self, past: Past) {
+        self.earlier_console = Some(past.console);
+        *lock(&self.port.log) = past.log;
+        self.qemu.watch.set_ready();
+    }
+
+    /// Turns a bare guest into a cell, or says why the kernel cannot host it. Booted and restored
+    /// guests take the same path.
+    pub(super) fn set_up(&mut self, supply: &Supply, setup: Setup, controllers: Vec<String>) -> Result<Option<String>> {
+        // Fetching a tool is no part of any stage's time.
+        let _tools = self.devices.tools(supply, &setup)?;
+        if self.earlier_console.is_none() {
+            self.preinstall()?;
+        }
+        let reply = self.stage("set-up", |vm| {
+            vm.monitor()?;
+            let monitor = vm.monitor.as_mut().context("QMP is not open")?;
+            vm.devices.plug(supply, monitor, &setup)?;
+            monitor.call(qmp::cont {})?;
+            vm.port.ask(&Order::SetUp { freshness: freshness()?, setup, controllers })
+        })?;
+        let News::Lacks { feature, modular } = reply else { return Ok(None) };
+        let package = self.hardware.kernel.missing.iter().find(|name| name.starts_with("linux-modules-"));
+        Ok(Some(match package {
+            Some(name) if modular => {
+                format!(
+                    "This kernel's modules package is missing: no archive has {name}. So {feature} cannot be loaded."
+                )
+            }
+            _ => format!("This kernel lacks {feature}{}.", if modular { ", or its module" } else { "" }),
+        }))
+    }
+
+    pub(super) fn preinstall(&mut self) -> Result<()> {
+        self.hardware.preinstalled.iter().try_for_each(|program| {
+            let job = Job::new(["sh", "-c", "cat > \"$0\" && chmod 755 \"$0\"", program.path]);
+            self.helper("copy the probe", &job, Some(files::anonymous(program.bytes)?), &mut std::io::sink())
+        })
+    }
+
+    pub fn stage_limit(&self) -> Duration {
+        self.hardware.stage_limit
+    }
+
+    /// Runs one of the rig's own stages under its deadline. An error ends the guest.
+    pub(super) fn stage<T>(
+        &mut self,
+        name: &'static str,
+        work: impl FnOnce(&mut Vm) -> Result<T>,
+    ) -> Result<T, Failure> {
+        let start = self.begin(Some(self.stage_limit()), None);
+        let result = work(self);
+        self.end(name, start);
+        result.map_err(|error| self.abandon(name, &error))
+    }
+
+    /// At `limit`, the `connection` is cut, or without one the guest is ended.
+    pub fn begin(&self, limit: Option<Duration>, connection: Option<UnixStream>) -> Instant {
+        self.qemu.watch.begin(limit.filter(|_| self.debugger.is_none()), connection);
+        Instant::now()
+    }
+
+    /// Says whether the connection was cut.
+    pub fn end(&mut self, name: &'static str, start: Instant) -> bool {
+        self.timings.push(Timing { stage: name.to_owned(), seconds: start.elapsed().as_secs_f64() });
+        self.qemu.watch.end()
+    }
+
+    /// Ends the guest, and explains why a stage gave `error`.
+    pub fn abandon(&mut self, name: &'static str, error: &anyhow::Error) -> Failure {
+        let failure = self.qemu.explain(name, error);
+        Failure { console: self.console(), ..failure }
+    }
+
+    pub(super) fn monitor(&mut self) -> Result<&mut Monitor> {
+        let monitor = self.monitor.take().map_or_else(|| Monitor::open(self.monitor_socket.try_clone()?), Ok)?;
+        Ok(self.monitor.insert(monitor))
+    }
+
+    /// Lets QEMU finish what it is writing, and end.
+    pub(super) fn quit(&mut self) -> Result<()> {
+        // QEMU may close the connection before it answers.
+        let _ = self.monitor()?.call(qmp::quit {});
+        ensure!(self.qemu.watch.ends_within(self.stage_limit()), "QEMU did not quit");
+        Ok(())
+    }
+
+    pub(super) fn disconnect(&mut self) {
+        self.ssh = None;
+    }
+
+    /// Connects a socket to the guest's SSH server.
+    pub fn attach(&mut self, socket: UnixStream) -> Result<()> {
+        self.port.attach(socket)
+    }
+
+    /// Runs a job as the stage `name`, and gives its exit status. `None` says that `limit` ran out,
+    /// and that the guest still answers.
+    pub fn run(
+        &mut self,
+        name: &'static str,
+        job: &Job,
+        limit: Option<Duration>,
+        streams: Streams<'_>,
+    ) -> Result<Option<u8>> {
+        let connection = match self.ssh.take() {
+            Some(connection) => connection,
+            None => self.stage("ssh", |vm| {
+                let (ours, theirs) = UnixStream::pair()?;
+                vm.attach(theirs)?;
+                Connection::open(ours, &vm.hardware.keys)
+            })?,
+        };
+        let number = self.port.next_number();
+        let start = self.begin(limit, Some(connection.socket()?));
+        let result = self
+            .port
+            .tell(&Order::Job(number, job.clone()))
+            .and_then(|()| connection.run(&format!("{RUN_JOB} {number}"), streams));
+        match (self.end(name, start), result) {
+            (false, Ok(status)) => {
+                // One whose output nobody reads is still clogged with it.
+                self.ssh = (status != READER_GONE).then_some(connection);
+                Ok(Some(status))
+            }
+            (false, Err(error)) => Err(self.abandon(name, &error).into()),
+            (true, _) => {
+                self.begin(Some(TO_ANSWER.min(self.stage_limit())), None);
+                let answer = self.port.tell(&Order::ReadLog);
+                self.qemu.watch.end();
+                answer.map(|()| None).map_err(|error| {
+                    let cause = format!("{}, and the guest no longer answers", ran_out(limit.unwrap_or_default()));
+                    Failure { cause, ..self.abandon(name, &error) }.into()
+                })
+            }
+        }
+    }
+
+    /// Runs a job of the rig's own, which must succeed.
+    pub fn helper(
+        &mut self,
+        name: &'static str,
+        job: &Job,
+        input: Option<File>,
+        output: &mut dyn std::io::Write,
+    ) -> Result<()> {
+        let (mut errors, limit) = (Captured::default(), self.stage_limit());
+        let status =
+            self.run(name, job, Some(limit), Streams { input, output, errors: &mut errors, terminal: false })?;
+        ensure!(
+            status.ok_or_else(|| self.overdue(name, limit))? == 0,
+            "in the stage `{name}`, {}",
+            errors.text().trim()
+        );
+        Ok(())
+    }
+
+    /// Has the guest hand over what it has written to shared folders.
+    pub fn sync_shares(&mut self, options: &GuestOptions) -> Result<()> {
+        if !options.writes_to_host() {
+            return Ok(());
+        }
+        self.helper("sync", &Job { as_root: true, ..Job::new(["sync"]) }, None, &mut std::io::sink())
+    }
+
+    /// A stage's running out of time, where that is an error.
+    pub fn overdue(&self, name: &'static str, limit: Duration) -> Failure {
+        let failure = self.qemu.watch.failure(name, ran_out(limit));
+        Failure { trouble: super::watch::Trouble::Timeout, trace: None, console: self.console(), ..failure }
+    }
+
+    /// Brings the kernel's log up to date, so that [`Self::faults`] misses nothing. Fails if that cannot be done.
+    pub fn read_log(&mut self) -> Result<()> {
+        self.stage("health", |vm| vm.port.tell(&Order::ReadLog))?;
+        let lost = lock(&self.port.log).lost();
+        ensure!(
+            lost == 0,
+            "{lost} records of the kernel's log were overwritten before they were read, and may have held a fault; \
+             `--append log_buf_len=16M` makes room"
+        );
+        Ok(())
+    }
+
+    /// The faults since the guest was ready. The console counts only once the guest has ended.
+    pub fn faults(&self) -> Vec<Fault> {
+        let last_words = if self.has_ended() { self.qemu.watch.last_words() } else { Vec::new() };
+        lock(&self.port.log).faults(last_words)
+    }
+
+    pub fn trail(&self) -> Trail {
+        let kernel_log = lock(&self.port.log).text().to_owned();
+        Trail { console: self.console(), kernel_log, timings: self.timings.clone() }
+    }
+
+    pub fn release(&self) -> &str {
+        &self.hardware.kernel.release
+    }
+
+    pub fn has_ended(&self) -> bool {
+        self.qemu.watch.ends_within(Duration::ZERO)
+    }
+
+    pub fn console(&self) -> String {
+        self.earlier_console.clone().unwrap_or_default() + &self.qemu.watch.console()
+    }
+
+    /// Adds what only the host knows to what a probe found.
+    pub fn describe(&self, environment: Environment) -> Environment {
+        Environment {
+            accelerator: Some(self.hardware.bare.accel.to_string()),
+            qemu: self.monitor.as_ref().map(|monitor| monitor.qemu_version.clone()),
+            ..environment
+        }
+    }
+}
+
+fn await_debugger(launch: &mut Launch, hardware: &Hardware) -> Result<TempDir> {
+    let private = files::private_temp_dir()?;
+    let socket = private.path().join("gdb");
+    let fd = launch.inherit(std::os::unix::net::UnixListener::bind(&socket)?);
+    launch.command.args([
+        "-S",
+        "-chardev",
+        &format!("socket,id=gdb,fd={fd},server=on,wait=off"),
+        "-gdb",
+        "chardev:gdb",
+    ]);
+    let attach = shell_words::join([
+        "gdb",
+        "-ex",
+        &format!("target remote {}", socket.display()),
+        &hardware.kernel.image().to_string_lossy(),
+    ]);
+    progress::note(format!("The guest waits for a debugger. Attach with this, then `continue`:\n  {attach}"));
+    Ok(private)
+}

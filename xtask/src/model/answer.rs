@@ -1,0 +1,128 @@
+//! What a probe gave, in the form that is stored.
+
+use peakrig_report::reason::Verdict;
+use peakrig_report::surface::Surface;
+use peakrig_report::{Report, families, snapshot, text};
+use regex::Regex;
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::base::text::plain;
+
+/// Any probe gives a `Parity` report where its cell cannot be made.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(untagged)]
+pub enum Answer {
+    Parity(Box<Report>),
+    Cgroup(Box<families::Report>),
+    Surface(Surface),
+    Command(Output),
+}
+
+/// The result of a user's probe, before redaction.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct Output {
+    /// Null if the time ran out.
+    pub exit_status: Option<u8>,
+    pub stdout: String,
+    pub stderr: String,
+}
+
+impl Output {
+    pub(crate) fn headline(&self) -> String {
+        self.exit_status.map_or("timed out".to_owned(), |status| format!("exit {status}"))
+    }
+
+    fn snapshot(&self, redactions: &[(Regex, String)]) -> String {
+        let section = |name: &str, text: &str| -> String {
+            let redacted = redactions.iter().fold(text.to_owned(), |text, (pattern, replacement)| {
+                pattern.replace_all(&text, replacement).into_owned()
+            });
+            let ending =
+                if redacted.is_empty() || redacted.ends_with('\n') { "" } else { "\n(no newline at the end)\n" };
+            format!("--- {name} ---\n{}{ending}", plain(&redacted))
+        };
+        let status = self.exit_status.map_or("timed out".to_owned(), |status| status.to_string());
+        format!("{}{}exit status: {status}", section("stdout", &self.stdout), section("stderr", &self.stderr))
+    }
+}
+
+impl Answer {
+    pub fn parity(&self) -> Option<&Report> {
+        if let Answer::Parity(report) = self { Some(report) } else { None }
+    }
+
+    pub fn output(&self) -> Option<&Output> {
+        if let Answer::Command(output) = self { Some(output) } else { None }
+    }
+
+    /// What `expect` is compared with.
+    pub fn verdict(&self) -> Verdict {
+        match self {
+            Answer::Parity(report) => report.verdict,
+            Answer::Cgroup(report) => report.verdict,
+            Answer::Surface(_) | Answer::Command(Output { exit_status: Some(0), .. }) => Verdict::Pass,
+            Answer::Command(_) => Verdict::Fail,
+        }
+    }
+
+    /// Whether something was left unmeasured for a reason that may pass.
+    pub fn is_undecided(&self) -> bool {
+        if let Answer::Cgroup(report) = self { report.is_undecided() } else { self.verdict() == Verdict::Inconclusive }
+    }
+
+    /// The details of why the verdict is not `pass`.
+    pub fn reasons(&self) -> Vec<String> {
+        match self {
+            Answer::Parity(report) => report.reasons.iter().map(|reason| reason.detail.clone()).collect(),
+            Answer::Cgroup(report) => report.reasons.iter().map(|reason| reason.detail.clone()).collect(),
+            Answer::Surface(_) | Answer::Command(_) => Vec::new(),
+        }
+    }
+
+    pub fn headline(&self) -> Option<String> {
+        match self {
+            Answer::Parity(report) => Some(report.headline()),
+            Answer::Cgroup(report) => Some(report.headline()),
+            Answer::Surface(_) => None,
+            Answer::Command(output) => Some(output.headline()),
+        }
+    }
+
+    /// The answer as behaviour.
+    pub fn snapshot(&self, redactions: &[(Regex, String)]) -> String {
+        match self {
+            Answer::Parity(report) => snapshot::render(report),
+            Answer::Cgroup(report) => report.snapshot(),
+            Answer::Surface(surface) => surface.render(),
+            Answer::Command(output) => output.snapshot(redactions),
+        }
+    }
+
+    /// The behaviour under one check alone.
+    pub fn snapshot_of(&self, check: &str) -> Option<String> {
+        match self {
+            Answer::Parity(report) => snapshot::render_check(report, check.parse().ok()?),
+            Answer::Cgroup(report) => report.snapshot_of(check),
+            Answer::Surface(_) | Answer::Command(_) => None,
+        }
+    }
+
+    /// For people, where that is more than the snapshot.
+    pub fn text(&self) -> Option<String> {
+        match self {
+            Answer::Parity(report) => Some(text::report(report)),
+            Answer::Cgroup(report) => Some(report.text()),
+            Answer::Surface(_) | Answer::Command(_) => None,
+        }
+    }
+
+    /// What `probe` exits with.
+    pub fn exit_code(&self, strict: bool) -> u8 {
+        match self {
+            Answer::Parity(report) => report.exit_code(strict),
+            Answer::Cgroup(report) => report.exit_code(),
+            Answer::Surface(_) | Answer::Command(_) => u8::from(self.verdict() != Verdict::Pass),
+        }
+    }
+}

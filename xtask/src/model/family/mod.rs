@@ -1,0 +1,79 @@
+//! The seam between the rig and its built-in probes.
+//!
+//! A family's steps run in the guest, which only observes. Its judge runs here, and is pure.
+
+mod cgroup;
+mod parity;
+mod surface;
+
+use std::fmt::Debug;
+
+use indexmap::IndexMap;
+use peakrig_report::environment::Environment;
+use serde::de::DeserializeOwned;
+
+use super::answer::Answer;
+use super::cell::Cell;
+use super::spec::GuestSpec;
+pub use parity::Parity;
+pub use surface::Surface;
+
+/// Every family. The cgroup families have their own table, beside their checks.
+pub fn all() -> impl Iterator<Item = &'static dyn Family> {
+    let cgroup = peakrig_report::families::ALL.iter().map(|family| family as &dyn Family);
+    [&Parity as &dyn Family, &Surface].into_iter().chain(cgroup)
+}
+
+/// The axes that a probe's answer depends on. It runs once for each combination of their values.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Scope {
+    Kernel,
+    Delegation,
+    DelegationAndSwap,
+    Cell,
+}
+
+pub trait Family: Debug + Sync {
+    fn name(&self) -> &'static str;
+
+    fn scope(&self) -> Scope;
+
+    /// Whether it runs where no probes are named. The name of one that does is reserved.
+    fn runs_unasked(&self) -> bool;
+
+    /// The id of each of its checks, and what the kernel promises there where the family can say.
+    fn checks(&self) -> Vec<(String, Option<String>)>;
+
+    /// Splits one of its snapshots into behaviours, by name. What it leaves out was not there to measure.
+    fn behaviours<'a>(&self, snapshot: &'a str) -> IndexMap<&'a str, Behaviour<'a>>;
+
+    /// Adds what it needs to what the user asked for.
+    fn equip(&self, _: &mut GuestSpec) {}
+
+    /// The arguments that make `peakrig-probe` print an observation. It need not run more than `checks`.
+    fn arguments(&self, spec: &GuestSpec, checks: Option<&str>) -> Vec<String>;
+
+    fn judge(&self, observed: &Observed<'_>) -> anyhow::Result<Answer>;
+}
+
+/// The lines of a snapshot that are about one thing.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Behaviour<'a> {
+    pub lines: Vec<&'a str>,
+    /// Whether it breaks a promise.
+    pub fails: bool,
+}
+
+/// What a family's run left for its judge.
+pub struct Observed<'a> {
+    pub cell: &'a Cell,
+    pub json: &'a str,
+    /// Adds what only the host knows.
+    pub describe: &'a dyn Fn(Environment) -> Environment,
+}
+
+impl Observed<'_> {
+    fn read<T: DeserializeOwned>(&self) -> anyhow::Result<T> {
+        Ok(serde_json::from_str(self.json)?)
+    }
+}

@@ -1,0 +1,83 @@
+//! `expect`: verdicts that no blessing can override.
+
+use globset::{Glob, GlobMatcher, GlobSet};
+use peakrig_report::protocol::Reclaim;
+use peakrig_report::reason::Verdict;
+use peakrig_wire::axes::{Delegation, Swap};
+use strum::VariantNames;
+
+use super::Matrix;
+use super::file::{self, Text};
+use super::yaml::{Error, Located};
+use crate::base::input::unknown;
+use crate::model::cell::matcher;
+use crate::model::family::{Family, Parity};
+
+#[derive(Clone)]
+pub struct Expectation {
+    pattern: Text,
+    cells: GlobSet,
+    probe: Text,
+    probes: GlobMatcher,
+    verdict: Verdict,
+}
+
+impl Expectation {
+    pub fn new(pattern: &Text, written: &file::Expectation) -> Result<Expectation, Error> {
+        let probe = written.probe.clone().unwrap_or_else(|| Located(pattern.0, Parity.name().to_owned()));
+        Ok(Expectation {
+            cells: matcher(&pattern.1).map_err(|error| Error::at(pattern.0, error))?,
+            probes: Glob::new(&probe.1).map_err(|error| Error::at(probe.0, error))?.compile_matcher(),
+            pattern: pattern.clone(),
+            probe,
+            verdict: written.verdict,
+        })
+    }
+}
+
+impl Matrix {
+    /// The verdicts that `expect` demands of a probe in a cell.
+    pub fn expected(&self, id: &str, probe: &str) -> Vec<Verdict> {
+        let applies = |each: &&Expectation| each.probes.is_match(probe) && each.cells.is_match(id);
+        self.expectations.iter().filter(applies).map(|each| each.verdict).collect()
+    }
+
+    /// The patterns that match no cell of any profile, and so guard nothing for now.
+    pub fn idle_expectations(&self) -> Vec<&str> {
+        let tasks = self.all_tasks();
+        let guards = |each: &Expectation| {
+            tasks
+                .iter()
+                .any(|task| each.probes.is_match(task.probe.name()) && each.cells.is_match(task.cell.to_string()))
+        };
+        self.expectations.iter().filter(|each| !guards(each)).map(|each| each.pattern.1.as_str()).collect()
+    }
+
+    /// Refuses an expectation that could never guard anything, as after a typing mistake.
+    pub fn check_expectations(&self) -> Result<(), Error> {
+        let kernels: Vec<&str> = self.kernels.keys().map(String::as_str).collect();
+        let axes = [
+            ("kernel", &kernels[..]),
+            ("swap set-up", Swap::VARIANTS),
+            ("delegation set-up", Delegation::VARIANTS),
+            ("reclaim mode", Reclaim::VARIANTS),
+        ];
+        let extend = |ids: Vec<String>, (_, values): &(&str, &[&str])| {
+            ids.iter().flat_map(|id| values.iter().map(move |value| format!("{id}/{value}"))).collect()
+        };
+        let set_ups = axes[1..].iter().fold(vec![String::new()], extend);
+        for Expectation { pattern: Located(line, pattern), cells, probe, .. } in &self.expectations {
+            self.matching(&probe.1).map_err(|error| Error::at(probe.0, error))?;
+            if !kernels.iter().any(|kernel| set_ups.iter().any(|rest| cells.is_match(format!("{kernel}{rest}")))) {
+                let misspelt = |(part, (axis, values)): (&str, (&str, &[&str]))| {
+                    let glob = Glob::new(part).ok()?.compile_matcher();
+                    (!values.iter().any(|value| glob.is_match(value))).then(|| unknown(axis, part, values))
+                };
+                let hint = pattern.split('/').zip(axes).find_map(misspelt);
+                let hint = hint.unwrap_or_else(|| "an id is KERNEL/SWAP/DELEGATION/RECLAIM".to_owned());
+                return Err(Error::at(*line, format!("`expect` has `{pattern}`, which no cell could match: {hint}")));
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,21 @@
+//! Plain data, and pure functions of it.
+//!
+//! The one look outside is at a path that a user typed, where what is there decides what the text means.
+
+pub mod answer;
+pub mod atlas;
+pub mod bisection;
+pub mod catalog;
+pub mod cell;
+pub mod command;
+pub mod family;
+pub mod fault;
+pub mod finding;
+pub mod matrix;
+pub mod outcome;
+pub mod probe;
+pub mod release;
+pub mod run;
+pub mod source;
+pub mod spec;
+pub mod transfer;

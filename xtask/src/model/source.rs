@@ -1,0 +1,138 @@
+//! How people name a kernel.
+
+use std::fmt;
+use std::path::{Path, PathBuf};
+
+use super::release::{Release, Series, tag_version};
+use crate::base::input::unknown;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Flavour {
+    Cloud,
+    Generic,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Source {
+    /// `latest`, a series, an upstream version, a package version or a release.
+    Debian {
+        version: String,
+        flavour: Flavour,
+    },
+    /// A tag, `latest` or `latest-rc`.
+    Mainline(String),
+    Ubuntu(String),
+    Git(String),
+    Debs(Vec<PathBuf>),
+    /// A kernel image, a build tree or a folder of packages.
+    Path(PathBuf),
+}
+
+impl Source {
+    /// Relative paths start at `base`. Whether a path exists shows when it is used.
+    pub fn parse(text: &str, base: &Path) -> Result<Source, String> {
+        let path = |text: &str| -> PathBuf {
+            text.strip_prefix("~/")
+                .zip(std::env::home_dir())
+                .map_or_else(|| base.join(text), |(rest, home)| home.join(rest))
+        };
+        let Some((scheme, rest)) =
+            text.split_once(':').filter(|(scheme, _)| !scheme.contains('/') && !path(text).exists())
+        else {
+            return Ok(match text.strip_suffix(".deb") {
+                Some(_) if path(text).exists() => Source::Debs(vec![path(text)]),
+                Some(stems) => Source::Debs(stems.split(".deb,").map(|stem| path(&format!("{stem}.deb"))).collect()),
+                None => Source::Path(path(text)),
+            });
+        };
+        let rest = rest.trim();
+        if rest.is_empty()
+            || (scheme != "git" && !rest.chars().all(|c| c.is_ascii_alphanumeric() || ".+-~".contains(c)))
+        {
+            return Err(format!("`{text}` needs a version after the colon, as in debian:6.12"));
+        }
+        Ok(match scheme {
+            "debian" => match rest.strip_suffix("-generic") {
+                Some(version) => Source::Debian { version: version.to_owned(), flavour: Flavour::Generic },
+                None if rest.ends_with("-amd64") && !rest.ends_with("-cloud-amd64") => {
+                    Source::Debian { version: rest.to_owned(), flavour: Flavour::Generic }
+                }
+                None => Source::Debian { version: rest.trim_end_matches("-cloud").to_owned(), flavour: Flavour::Cloud },
+            },
+            "mainline" if rest.starts_with(|c: char| c.is_ascii_digit()) => Source::Mainline(format!("v{rest}")),
+            "mainline" if rest.starts_with('v') || ["latest", "latest-rc"].contains(&rest) => {
+                Source::Mainline(rest.to_owned())
+            }
+            "mainline" => return Err(unknown("tag", rest, ["latest", "latest-rc", "v6.12"])),
+            "ubuntu" => Source::Ubuntu(rest.to_owned()),
+            "git" => Source::Git(rest.to_owned()),
+            _ => return Err(unknown("kernel source", scheme, ["debian", "mainline", "ubuntu", "git"])),
+        })
+    }
+
+    /// False for what floats, and for what is not in an archive.
+    pub fn can_be_pinned(&self) -> bool {
+        match self {
+            Source::Debian { version, .. } | Source::Mainline(version) | Source::Ubuntu(version) => {
+                !version.starts_with("latest")
+            }
+            Source::Git(_) | Source::Debs(_) | Source::Path(_) => false,
+        }
+    }
+
+    /// Whether it means whatever an archive has newest.
+    pub(crate) fn floats(&self) -> bool {
+        matches!(self, Source::Debian { .. } | Source::Mainline(_) | Source::Ubuntu(_)) && !self.can_be_pinned()
+    }
+
+    /// The version that the source itself spells out.
+    pub fn version(&self) -> Option<debversion::Version> {
+        match self {
+            Source::Debian { version, .. } | Source::Mainline(version) | Source::Ubuntu(version)
+                if self.can_be_pinned() =>
+            {
+                tag_version(version)
+            }
+            _ => None,
+        }
+    }
+
+    /// Whether this source will always mean `release`.
+    pub(crate) fn is_exact(&self, release: &Release) -> bool {
+        match self {
+            Source::Debian { version, .. } => {
+                self.can_be_pinned() && *version != Series::of(&release.version).to_string()
+            }
+            _ => self.can_be_pinned(),
+        }
+    }
+
+    /// A path that this source names and that is not there.
+    pub fn missing_path(&self) -> Option<&PathBuf> {
+        match self {
+            Source::Path(path) => Some(path).filter(|path| !path.exists()),
+            Source::Debs(paths) => paths.iter().find(|path| !path.exists()),
+            _ => None,
+        }
+    }
+}
+
+impl fmt::Display for Source {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            Source::Debian { version, flavour: Flavour::Generic } if !version.ends_with("-amd64") => {
+                write!(formatter, "debian:{version}-generic")
+            }
+            Source::Debian { version, .. } => write!(formatter, "debian:{version}"),
+            Source::Mainline(tag) => write!(formatter, "mainline:{tag}"),
+            Source::Ubuntu(release) => write!(formatter, "ubuntu:{release}"),
+            Source::Git(revision) => write!(formatter, "git:{revision}"),
+            Source::Debs(paths) => write!(
+                formatter,
+                "{}",
+                paths.iter().map(|path| path.display().to_string()).collect::<Vec<String>>().join(",")
+            ),
+            Source::Path(path) => write!(formatter, "{}", path.display()),
+        }
+    }
+}

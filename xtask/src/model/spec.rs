@@ -1,0 +1,205 @@
+//! The one value that says what guest is wanted.
+//!
+//! Flags, a probe's needs and the library's builder all make it. [`GuestSpec::bare`] and
+//! [`GuestOptions::flags`] each name every field, so a new option does not compile until it has a
+//! place in the key of a saved state and in the line that reproduces a cell.
+
+use std::ffi::OsString;
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use humantime::format_duration;
+
+use super::cell::Cell;
+
+const MEMORY: u64 = 512 << 20;
+const STAGE_LIMIT: Duration = Duration::from_secs(180);
+/// A short `--timeout` is meant for the command, and must not fail a boot that would have worked.
+const LEAST_STAGE_LIMIT: Duration = Duration::from_secs(30);
+
+/// What runs a guest's code.
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, strum::Display, strum::EnumString, strum::IntoStaticStr, serde::Serialize,
+)]
+#[strum(serialize_all = "lowercase")]
+pub enum Accel {
+    /// KVM if a guest really runs under it, and else emulation.
+    #[default]
+    Auto,
+    /// KVM.
+    Kvm,
+    /// QEMU's software emulation.
+    Tcg,
+}
+
+#[derive(Clone, Debug)]
+pub struct Share {
+    pub(crate) host: PathBuf,
+    pub(crate) guest: PathBuf,
+    pub(crate) writable: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct GuestSpec {
+    pub cell: Cell,
+    pub options: GuestOptions,
+}
+
+/// All that is wanted besides the cell. What is `None` is left to the probe's needs, or the default.
+#[derive(Clone, Debug, Default)]
+pub struct GuestOptions {
+    pub append: Vec<String>,
+    pub cpus: Option<u8>,
+    pub memory: Option<u64>,
+    pub accel: Accel,
+    pub qemu: Option<PathBuf>,
+    pub cold: bool,
+    pub timeout: Option<Duration>,
+    pub boot_timeout: Option<Duration>,
+    pub shares: Vec<Share>,
+    pub host_root: bool,
+    pub disk: bool,
+    pub gdb: bool,
+    /// Host folders that `host_root` must show even where it mounts a tmpfs above them.
+    pub keep_visible: Vec<OsString>,
+    /// Handed down to the cell besides memory, where the kernel has them.
+    pub controllers: Vec<String>,
+}
+
+/// What of a [`GuestSpec`] a guest has before it is saved. The rest is plugged in afterwards.
+#[derive(Clone, Debug)]
+pub struct Bare {
+    pub kernel_arguments: Vec<String>,
+    pub systemd: bool,
+    pub cpus: u8,
+    pub memory: u64,
+    /// Whether virtiofsd must be able to map the guest's memory.
+    pub shared_memory: bool,
+    pub accel: Accel,
+    pub qemu: Option<PathBuf>,
+}
+
+impl Share {
+    /// In the guest it has the host's path, unless another is given.
+    pub(crate) fn new(host: &Path, guest: Option<&Path>, writable: bool) -> Result<Share, String> {
+        let host = host
+            .canonicalize()
+            .ok()
+            .filter(|dir| dir.is_dir())
+            .ok_or_else(|| format!("{} is not a folder", host.display()))?;
+        let guest = guest.unwrap_or(&host).to_owned();
+        if !guest.is_absolute() || guest.parent().is_none() {
+            return Err("the guest's path must be absolute, and not / (see --host-root)".to_owned());
+        }
+        Ok(Share { host, guest, writable })
+    }
+}
+
+impl GuestSpec {
+    pub fn new(cell: &Cell, options: &GuestOptions) -> GuestSpec {
+        GuestSpec { cell: cell.clone(), options: options.clone() }
+    }
+
+    pub fn bare(&self) -> Bare {
+        let GuestOptions {
+            append,
+            cpus: _,
+            memory: _,
+            accel,
+            qemu,
+            shares,
+            host_root,
+            // Not in a saved state:
+            cold: _,
+            timeout: _,
+            boot_timeout: _,
+            disk: _,
+            gdb: _,
+            keep_visible: _,
+            controllers: _,
+        } = &self.options;
+        let for_cell = self.cell.kernel_arguments().into_iter().flatten().map(str::to_owned);
+        Bare {
+            kernel_arguments: for_cell.chain(append.iter().cloned()).collect(),
+            systemd: self.cell.delegation.needs_systemd(),
+            cpus: self.options.cpus(),
+            memory: self.options.memory(),
+            shared_memory: *host_root || !shares.is_empty(),
+            accel: *accel,
+            qemu: qemu.clone(),
+        }
+    }
+
+    /// The flags that make the same guest again, on whichever kernel.
+    pub fn flags(&self) -> String {
+        self.cell.set_up_flags() + &self.options.flags()
+    }
+}
+
+impl GuestOptions {
+    pub fn cpus(&self) -> u8 {
+        self.cpus.unwrap_or(1)
+    }
+
+    pub fn memory(&self) -> u64 {
+        self.memory.unwrap_or(MEMORY)
+    }
+
+    /// The limit for one of the rig's own stages.
+    pub fn stage_limit(&self) -> Duration {
+        self.boot_timeout.or(self.timeout.map(|limit| LEAST_STAGE_LIMIT.max(limit))).unwrap_or(STAGE_LIMIT)
+    }
+
+    /// The limit for a probe, whose own is `asked`.
+    pub fn probe_limit(&self, asked: Option<Duration>) -> Duration {
+        self.timeout.or(asked).unwrap_or(self.stage_limit())
+    }
+
+    pub fn writes_to_host(&self) -> bool {
+        self.shares.iter().any(|share| share.writable)
+    }
+
+    /// Each flag comes after a space.
+    pub fn flags(&self) -> String {
+        let GuestOptions {
+            append,
+            cpus,
+            memory,
+            accel,
+            qemu,
+            cold,
+            timeout,
+            boot_timeout,
+            shares,
+            host_root,
+            disk,
+            gdb,
+            // These follow from the command or the probe:
+            keep_visible: _,
+            controllers: _,
+        } = self;
+        let mut words: Vec<String> = append.iter().map(|arguments| format!("--append={arguments}")).collect();
+        words.extend(cpus.map(|count| format!("--cpus={count}")));
+        words.extend(memory.map(|bytes| format!("--memory={}M", bytes >> 20)));
+        words.extend((*accel != Accel::Auto).then(|| format!("--accel={accel}")));
+        words.extend(qemu.iter().map(|path| format!("--qemu={}", path.display())));
+        words.extend(cold.then(|| "--cold".to_owned()));
+        words.extend(timeout.map(|limit| format!("--timeout={}", format_duration(limit))));
+        words.extend(boot_timeout.map(|limit| format!("--boot-timeout={}", format_duration(limit))));
+        words.extend(shares.iter().map(|Share { host, guest, writable }| {
+            format!("--share={}:{}{}", host.display(), guest.display(), if *writable { ":rw" } else { "" })
+        }));
+        for (on, flag) in [(host_root, "--host-root"), (disk, "--disk"), (gdb, "--gdb")] {
+            words.extend(on.then(|| flag.to_owned()));
+        }
+        words.iter().map(|word| format!(" {}", shell_words::quote(word))).collect()
+    }
+}
+
+/// A guest's memory in whole MiB, if it is enough.
+pub fn checked_memory(bytes: u64) -> Result<u64, String> {
+    match bytes.checked_next_multiple_of(1 << 20) {
+        Some(whole) if bytes >= 64 << 20 => Ok(whole),
+        _ => Err("a guest needs at least 64M; write the unit, as in 512M".to_owned()),
+    }
+}

@@ -1,0 +1,71 @@
+//! Runs a user's command in a cell.
+
+use std::ffi::{OsStr, OsString};
+use std::os::unix::ffi::OsStrExt;
+use std::path::Path;
+use std::time::Duration;
+
+use anyhow::Result;
+use peakrig_wire::Job;
+
+use super::outcome::UNDER_TEST;
+use crate::machine::ssh::Streams;
+use crate::machine::vm::Vm;
+use crate::model::command::Command;
+use crate::model::spec::{GuestOptions, GuestSpec};
+use crate::model::transfer::Transfer;
+
+impl Command {
+    /// Checks the command, and adds to `options` what the guest needs for it.
+    pub fn equip(&self, options: &GuestOptions) -> Result<GuestOptions> {
+        self.transfers().iter().try_for_each(Transfer::check_source)?;
+        // `go test` builds its programs in /tmp.
+        let program_dir =
+            self.argv.first().and_then(|program| Some(Path::new(program).canonicalize().ok()?.parent()?.to_owned()));
+        let keep_visible = std::env::current_dir().into_iter().chain(program_dir).map(OsString::from).collect();
+        Ok(GuestOptions { keep_visible, ..options.clone() })
+    }
+
+    pub fn workdir(&self, options: &GuestOptions) -> Result<Option<OsString>> {
+        Ok(match &self.workdir {
+            dir if options.host_root => {
+                Some(std::env::current_dir()?.join(dir.as_deref().unwrap_or(".".as_ref())).into())
+            }
+            dir => dir.clone(),
+        })
+    }
+
+    pub fn job(&self, options: &GuestOptions) -> Result<Job> {
+        let mut env: Vec<(OsString, OsString)> = Vec::new();
+        if options.host_root {
+            // The host's programs expect the host's environment, as cargo's tests expect CARGO_MANIFEST_DIR.
+            env.extend(std::env::vars_os());
+            env.iter_mut().filter(|(name, _)| name == "PATH").for_each(|(_, path)| {
+                path.push(format!(":{}", Path::new(peakrig_wire::PROBE).with_file_name("").display()))
+            });
+        }
+        env.extend(self.env.iter().filter_map(|setting| {
+            match setting.as_bytes().splitn(2, |byte| *byte == b'=').map(OsStr::from_bytes).collect::<Vec<&OsStr>>()[..]
+            {
+                [name, value] => Some((name.to_owned(), value.to_owned())),
+                _ => Some((setting.clone(), std::env::var_os(setting)?)),
+            }
+        }));
+        Ok(Job { argv: self.argv.clone(), env, workdir: self.workdir(options)?, as_root: false })
+    }
+
+    /// Copies the files in, runs the command and gives its exit status; `None` if `limit` ran out.
+    pub fn run(
+        &self,
+        vm: &mut Vm,
+        spec: &GuestSpec,
+        limit: Option<Duration>,
+        streams: Streams<'_>,
+    ) -> Result<Option<u8>> {
+        let job = self.job(&spec.options)?;
+        self.transfers()
+            .iter()
+            .try_for_each(|transfer| transfer.send(vm, spec.cell.delegation, job.workdir.as_deref()))?;
+        vm.run(UNDER_TEST, &job, limit, streams)
+    }
+}

@@ -1,0 +1,108 @@
+//! What the terminal, the summary and the page have in common.
+
+use indexmap::{IndexMap, IndexSet};
+
+use crate::base::text::{head, plain};
+use crate::model::outcome::OutcomeKind;
+use crate::model::run::{Finding, Record, Run, Status};
+
+/// Kernels against set-ups.
+pub struct Grid<'a> {
+    pub kernels: IndexSet<&'a str>,
+    /// For each row's label, an index into the run's cells by kernel.
+    pub rows: IndexMap<String, IndexMap<&'a str, usize>>,
+}
+
+impl<'a> Grid<'a> {
+    pub fn of(run: &'a Run) -> Grid<'a> {
+        let mut grid = Grid { kernels: IndexSet::new(), rows: IndexMap::new() };
+        for (index, record) in run.cells.iter().enumerate() {
+            let (kernel, set_up) = record.kernel_and_set_up();
+            let label = match record.probe.as_str() {
+                "parity" => set_up.to_owned(),
+                "surface" => record.probe.clone(),
+                probe => format!("{probe}: {set_up}"),
+            };
+            grid.kernels.insert(kernel);
+            grid.rows.entry(label).or_default().insert(kernel, index);
+        }
+        grid
+    }
+
+    /// The header row and then the others, each cell as `show` has it.
+    pub fn table(&self, run: &Run, show: impl Fn(&Record) -> String) -> Vec<Vec<String>> {
+        let header: Vec<String> = [""].iter().chain(&self.kernels).map(|name| (*name).to_owned()).collect();
+        let rows = self.rows.iter().map(|(label, row)| {
+            [label.clone()]
+                .into_iter()
+                .chain(
+                    self.kernels
+                        .iter()
+                        .map(|kernel| row.get(kernel).map(|index| show(&run.cells[*index])).unwrap_or_default()),
+                )
+                .collect()
+        });
+        [header].into_iter().chain(rows).collect()
+    }
+}
+
+/// A record in a word or two. Anything but a match is spelled out in capitals.
+pub fn label(record: &Record) -> String {
+    let verdict = match (record.outcome, record.exit_status) {
+        (Some(OutcomeKind::TimedOut), _) | (_, Some(_)) => record.headline.clone(),
+        _ => record
+            .verdict
+            .filter(|_| record.headline.is_some())
+            .map(|verdict| format!("{verdict}{}", if record.deviations.is_empty() { "" } else { "*" })),
+    };
+    let status = if record.blessed { "BLESSED".to_owned() } else { record.status.to_string().to_uppercase() };
+    match verdict {
+        verdict if record.status == Status::Match => verdict.unwrap_or_else(|| "match".to_owned()),
+        Some(verdict) => format!("{status} {verdict}"),
+        None => status,
+    }
+}
+
+/// The footnote for the star in [`label`].
+pub fn deviations(run: &Run) -> Option<String> {
+    let names: IndexSet<_> = run.cells.iter().flat_map(|record| &record.deviations).collect();
+    (!names.is_empty()).then(|| format!("* with a deviation: {}", peakrig_report::text::list(names)))
+}
+
+/// Such as `12 results: 1 drift, 11 match`.
+pub fn totals(run: &Run) -> String {
+    let mut counts: std::collections::BTreeMap<Status, usize> = Default::default();
+    run.cells.iter().for_each(|record| *counts.entry(record.status).or_default() += 1);
+    let others = [
+        (run.missing.len(), "missing"),
+        (run.cells.iter().filter(|record| record.blessed).count(), "blessed"),
+        (run.cells.iter().filter(|record| record.retried.is_some()).count(), "retried"),
+    ];
+    let parts = counts
+        .iter()
+        .map(|(status, count)| format!("{count} {status}"))
+        .chain(others.iter().filter(|(count, _)| *count > 0).map(|(count, word)| format!("{count} {word}")));
+    format!("{} results: {}", run.cells.len(), peakrig_report::text::list(parts))
+}
+
+/// What a finding has to say, but for its title and its cells.
+pub fn details(finding: &Finding, run: &Run, diff_lines: usize) -> String {
+    let Some((_, record)) = finding.records(run).next() else { return String::new() };
+    let comparison = record.compared_with.as_ref().map(|older| match record.diff.as_deref() {
+        Some("") => format!("It behaves like {older}."),
+        _ => format!("Compared with {older}:"),
+    });
+    let parts = [
+        finding
+            .signature(run)
+            .filter(|_| record.signatures.len() > 1)
+            .map(|signature| format!("This finding is: {signature}")),
+        record.message.as_deref().map(|message| head(message, 110 * record.signatures.len().max(1))),
+        comparison,
+        record.diff.as_deref().filter(|diff| !diff.is_empty()).map(|diff| head(diff, diff_lines)),
+        finding.bisection.as_ref().map(|bisection| bisection.render(false)),
+        finding.not_bisected.as_ref().map(|why| format!("Not bisected: {}", head(why, 5))),
+        Some(format!("Reproduce: {}", record.reproduce)),
+    ];
+    plain(&parts.into_iter().flatten().collect::<Vec<String>>().join("\n"))
+}

@@ -1,0 +1,57 @@
+//! `junit.xml`: a suite for each kernel, and a case for each cell and probe.
+
+use std::io::Write;
+use std::time::Duration;
+
+use anyhow::Result;
+use indexmap::IndexMap;
+use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestRerun, TestSuite};
+
+use crate::base::text::{head, plain};
+use crate::model::outcome::OutcomeKind;
+use crate::model::run::{Record, Run, Status};
+
+pub fn write(run: &Run, to: &mut dyn Write) -> Result<()> {
+    let mut suites: IndexMap<&str, TestSuite> = IndexMap::new();
+    let missing = run.missing.iter().map(|task| {
+        let mut status = TestCaseStatus::non_success(NonSuccessKind::Error);
+        status.set_type("missing").set_message("no shard has a result for this cell");
+        (task.split('/').next().unwrap_or_default(), TestCase::new(plain(task), status))
+    });
+    for (kernel, case) in run.cells.iter().map(|record| (record.kernel_and_set_up().0, case(record))).chain(missing) {
+        suites.entry(kernel).or_insert_with(|| TestSuite::new(plain(kernel))).add_test_case(case);
+    }
+    Ok(Report::new("peakrig").add_test_suites(suites.into_values()).serialize(to)?)
+}
+
+fn case(record: &Record) -> TestCase {
+    let mut status = TestCaseStatus::success();
+    if !record.is_green() {
+        let measured = record.diff.as_ref().or(record.snapshot.as_ref());
+        let parts: Vec<String> =
+            record.message.iter().chain(measured).chain([&record.reproduce]).map(|text| head(text, 300)).collect();
+        status = TestCaseStatus::non_success(if record.status == Status::Error {
+            NonSuccessKind::Error
+        } else {
+            NonSuccessKind::Failure
+        });
+        status
+            .set_type(record.status.to_string())
+            .set_message(plain(&super::terminal::line(record)))
+            .set_description(parts.join("\n\n"));
+    } else if record.outcome == Some(OutcomeKind::NotHosted) {
+        status = TestCaseStatus::skipped();
+        status.set_message(plain(&record.report.iter().flat_map(|answer| answer.reasons()).collect::<String>()));
+    }
+    if let Some(first_failure) = &record.retried {
+        let mut rerun = TestRerun::new(NonSuccessKind::Error);
+        rerun.set_description(plain(first_failure));
+        status.add_rerun(rerun);
+    }
+    let mut case = TestCase::new(plain(&record.id), status);
+    case.set_classname(plain(&record.probe));
+    case.time = Duration::try_from_secs_f64(record.timings.iter().map(|timing| timing.seconds).sum())
+        .ok()
+        .filter(|_| !record.timings.is_empty());
+    case
+}

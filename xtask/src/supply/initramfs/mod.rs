@@ -1,0 +1,173 @@
+//! A guest's root file system. It is not compressed: under emulation, unpacking costs more than copying.
+
+mod cpio;
+
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result};
+use include_dir::Dir;
+use object::read::elf::{Dyn, ElfFile64};
+use peakrig_wire::{INIT, MODULE_INDEX, PROBE};
+use xshell::{Shell, cmd};
+
+use super::builtin;
+use super::store::{Kernel, Supply};
+use super::tools::{LIBRARIES, Tools};
+use crate::base::cache::{self, Entry, Kind};
+use crate::base::files;
+use cpio::{Node, Tree};
+
+/// One layer of the root: a set of packages, the files taken from it, and a folder of `images/`.
+struct Layer {
+    set: &'static str,
+    /// The libraries that these need come along.
+    files: &'static [&'static str],
+    overlay: &'static str,
+}
+
+const BASE: Layer = Layer {
+    set: "guest",
+    files: &["usr/bin/busybox", "usr/sbin/dropbear", "usr/lib/openssh/sftp-server"],
+    overlay: "root",
+};
+
+const SYSTEMD: Layer = Layer {
+    set: "systemd",
+    files: &[
+        "usr/lib/systemd/systemd",
+        "usr/lib/systemd/systemd-executor",
+        "usr/bin/systemctl",
+        "usr/bin/systemd-run",
+        "usr/bin/systemd-nspawn",
+        "usr/bin/dbus-daemon",
+        "usr/share/dbus-1/system.conf",
+        "usr/share/dbus-1/session.conf",
+        "usr/share/dbus-1/system.d/org.freedesktop.systemd1.conf",
+    ],
+    overlay: "systemd",
+};
+
+const LINKS: [(&str, &str); 8] = [
+    ("init", INIT),
+    ("bin", "usr/bin"),
+    ("sbin", "usr/sbin"),
+    ("lib", "usr/lib"),
+    ("lib64", "usr/lib/x86_64-linux-gnu"),
+    ("usr/bin/peakrig-probe", PROBE),
+    ("usr/lib/sftp-server", "openssh/sftp-server"),
+    ("var/run", "../run"),
+];
+
+const FOLDERS: [(&str, u32); 9] = [
+    ("proc", 0o755),
+    ("sys", 0o755),
+    ("run", 0o755),
+    ("tmp", 0o1777),
+    ("var/tmp", 0o1777),
+    ("mnt", 0o755),
+    ("work", 0o755),
+    ("root", 0o700),
+    ("root/.ssh", 0o700),
+];
+
+pub struct Initramfs {
+    entry: Entry,
+}
+
+fn layers(systemd: bool) -> &'static [Layer] {
+    if systemd { &[BASE, SYSTEMD] } else { &[BASE] }
+}
+
+impl Initramfs {
+    /// Known without building anything, so a saved guest can be found without its initramfs.
+    pub fn key(supply: &Supply, kernel: &Kernel, systemd: bool) -> Result<String> {
+        let mut inputs = vec![kernel.key().to_owned(), cache::digest(builtin::INIT), format!("{LINKS:?}{FOLDERS:?}")];
+        for layer in layers(systemd) {
+            inputs.extend([Tools::key_of(supply, layer.set)?, layer.files.concat()]);
+            inputs.extend(
+                overlay(layer).into_iter().map(|(path, bytes)| format!("{} {}", path.display(), cache::digest(bytes))),
+            );
+        }
+        Ok(cache::key(&inputs))
+    }
+
+    pub fn build(supply: &Supply, kernel: &Kernel, systemd: bool) -> Result<Initramfs> {
+        let entry: Entry = supply.cache.get(Kind::Images, &Initramfs::key(supply, kernel, systemd)?, |dir| {
+            let mut tree = Tree::default();
+            for (path, mode) in FOLDERS {
+                tree.add(path, Node::Dir(mode));
+            }
+            for (path, target) in LINKS {
+                tree.add(path, Node::Link(target.into()));
+            }
+            tree.add("dev/console", Node::Console);
+            tree.add(INIT, Node::Bytes(0o755, builtin::INIT.to_vec()));
+            add_kernel(&mut tree, kernel)?;
+            for layer in layers(systemd) {
+                let tools = supply.tools(layer.set)?;
+                layer.files.iter().try_for_each(|path| add_program(&mut tree, &tools, Path::new(path)))?;
+                for (path, bytes) in overlay(layer) {
+                    tree.add(path, Node::Bytes(0o644, bytes.to_vec()));
+                }
+            }
+            let (shell, busybox) = (Shell::new()?, supply.tools(BASE.set)?.path(BASE.files[0]));
+            for applet in cmd!(shell, "{busybox} --list").read()?.lines() {
+                tree.add(format!("usr/bin/{applet}"), Node::Link("busybox".into()));
+            }
+            tree.write(&dir.join("initramfs"))
+        })?;
+        Ok(Initramfs { entry })
+    }
+
+    pub fn path(&self) -> PathBuf {
+        self.entry.dir.join("initramfs")
+    }
+}
+
+fn overlay(layer: &Layer) -> Vec<(&'static Path, &'static [u8])> {
+    let mut pending: Vec<&Dir<'static>> = builtin::IMAGES.get_dir(layer.overlay).into_iter().collect();
+    let mut found: Vec<(&Path, &[u8])> = Vec::new();
+    while let Some(dir) = pending.pop() {
+        found.extend(
+            dir.files().filter_map(|file| Some((file.path().strip_prefix(layer.overlay).ok()?, file.contents()))),
+        );
+        pending.extend(dir.dirs());
+    }
+    found
+}
+
+fn add_kernel(tree: &mut Tree, kernel: &Kernel) -> Result<()> {
+    for module in fs::read_dir(kernel.modules())? {
+        let module = module?;
+        tree.add(Path::new(MODULE_INDEX).with_file_name(module.file_name()), Node::Copy(module.path()));
+    }
+    if let Some(config) = kernel.config() {
+        tree.add(format!("boot/config-{}", kernel.release), Node::Bytes(0o644, config.into_bytes()));
+    }
+    Ok(())
+}
+
+/// Adds a file and, if it is a program, every library that it needs.
+fn add_program(tree: &mut Tree, tools: &Tools, path: &Path) -> Result<()> {
+    if !tree.add(path, Node::Copy(tools.path(path))) {
+        return Ok(());
+    }
+    for name in needed_libraries(&files::read(&tools.path(path))?).unwrap_or_default() {
+        let places = [Path::new(LIBRARIES).join(&name), Path::new(LIBRARIES).join("systemd").join(&name)];
+        let library = places
+            .iter()
+            .find(|place| tools.path(place).exists())
+            .with_context(|| format!("{} needs {name}, which no pinned package has", path.display()))?;
+        add_program(tree, tools, library)?;
+    }
+    Ok(())
+}
+
+fn needed_libraries(bytes: &[u8]) -> Option<Vec<String>> {
+    let elf: ElfFile64<'_> = ElfFile64::parse(bytes).ok()?;
+    let (entries, link) = elf.elf_section_table().dynamic(elf.endian(), bytes).ok()??;
+    let strings = elf.elf_section_table().strings(elf.endian(), bytes, link).ok()?;
+    let needed = entries.iter().filter(|entry| entry.tag32(elf.endian()) == Some(object::elf::DT_NEEDED));
+    needed.map(|entry| Some(String::from_utf8_lossy(entry.string(elf.endian(), strings).ok()?).into_owned())).collect()
+}

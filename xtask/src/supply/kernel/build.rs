@@ -1,0 +1,198 @@
+//! Builds kernels with `make`, incrementally, in a tree of the rig's own.
+
+use std::fs::{self, File};
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result, ensure};
+use xshell::{Shell, cmd};
+
+use super::unpack::{IMAGE_IN_TREE, Parts};
+use crate::base::cache::{self, Entry, Kind};
+use crate::base::input::bad_input;
+use crate::base::{child, files, packed, pool, progress, text};
+use crate::supply::archive::Download;
+use crate::supply::builtin;
+use crate::supply::store::{Kernel, Supply};
+
+/// Everything but the source that decides what a build gives.
+#[derive(serde::Serialize)]
+pub(super) struct Recipe {
+    fragment: String,
+    command: Option<String>,
+}
+
+impl Recipe {
+    pub fn of(supply: &Supply) -> Result<Recipe> {
+        const SMALL: &str = "config/small.config";
+        let own = supply.images.as_ref().map(|images| images.join(SMALL)).filter(|path| path.exists());
+        let mut fragment: String =
+            builtin::text(&builtin::IMAGES, SMALL).filter(|_| own.is_none()).unwrap_or_default().to_owned();
+        for path in own.iter().chain(&supply.builds.config) {
+            fragment += &(files::read_text(path).map_err(|error| bad_input!("{error:#}"))? + "\n");
+        }
+        Ok(Recipe { fragment, command: supply.builds.build_command.clone() })
+    }
+
+    /// Builds `source`, keeps the objects in `work`, and fills the cache entry `into`.
+    pub fn build(&self, source: &Path, work: &Path, into: &Path) -> Result<()> {
+        let log = work.join("build.log");
+        let run = |command: &mut Command| -> Result<()> {
+            let file = File::create(&log)?;
+            let status = child::run_group(command.current_dir(source).stdout(file.try_clone()?).stderr(file))?;
+            ensure!(
+                status.success(),
+                "the build failed ({status}). It needs gcc, make, flex, bison, bc and libelf.\n{}",
+                text::tail(&String::from_utf8_lossy(&files::read(&log)?), 20)
+            );
+            Ok(())
+        };
+        if let Some(command) = &self.command {
+            let result = work.join("result");
+            let _ = fs::remove_file(&result).or_else(|_| fs::remove_dir_all(&result));
+            run(Command::new("sh").arg("-c").arg(command).env("PEAKRIG_KERNEL_OUT", &result))?;
+            return Parts::at(
+                &result.canonicalize().context("the build command left nothing at $PEAKRIG_KERNEL_OUT")?,
+            )?
+            .store(into);
+        }
+        let objects = work.join("objects");
+        let make = |target: &str| -> Result<()> {
+            run(Command::new("make").args(["-s", "O=../objects", &format!("-j{}", pool::cores()), target]))
+        };
+        // Kconfig rewrites only the headers whose options changed, so this keeps builds incremental.
+        make("tinyconfig")?;
+        let config = objects.join(".config");
+        fs::write(&config, files::read_text(&config)? + &self.fragment)?;
+        make("olddefconfig")?;
+        make("bzImage")?;
+        if files::read_text(&config)?.contains("\nCONFIG_MODULES=y") {
+            make("modules")?;
+        }
+        // For other tools, which take no vmlinux.
+        fs::copy(objects.join(IMAGE_IN_TREE), into.join("bzImage"))?;
+        Parts::at(&objects)?.store(into)
+    }
+}
+
+/// Builds a source tree, or Debian's source package for `debian:VERSION`, with patches on top.
+pub fn from_source(supply: &Supply, source: &str, patches: &[PathBuf]) -> Result<Kernel> {
+    let recipe = Recipe::of(supply)?;
+    let patches = patches
+        .iter()
+        .map(|path| files::read_text(path).map_err(|error| bad_input!("{error:#}")))
+        .collect::<Result<Vec<_>>>()?;
+    let build = |work: &Entry, into: &Path| -> Result<()> {
+        progress::note(format!("building {source} in {}", work.dir.display()));
+        set_patches(&work.dir, &patches)?;
+        recipe.build(&work.dir.join("source"), &work.dir, into)
+    };
+    if let Some(version) = source.strip_prefix("debian:") {
+        let package = &supply.catalog()?.source_package(version)?.package;
+        return Kernel::open(supply.cache.get(
+            Kind::Kernels,
+            &cache::key(&(&package.digest, &recipe, &patches)),
+            |into| {
+                let work = supply.cache.tree(&cache::key(&package.digest))?;
+                if !work.dir.join("source").exists() {
+                    unpack_source(&supply.archives.fetch(&supply.cache, package)?, &work.dir)?;
+                }
+                build(&work, into)
+            },
+        )?);
+    }
+    let tree = Path::new(source)
+        .canonicalize()
+        .ok()
+        .filter(|tree| tree.join("Kbuild").exists())
+        .ok_or_else(|| bad_input!("{source} is neither debian:VERSION nor a kernel source tree"))?;
+    let work = supply.cache.tree(&cache::key(&tree))?;
+    set_patches(&work.dir, &[])?;
+    mirror(&tree, &work.dir.join("source"))?;
+    // A tree can change at any time, so its build is never looked up again.
+    Kernel::open(supply.cache.get(Kind::Kernels, &cache::key(&getrandom::u64()?), |into| build(&work, into))?)
+}
+
+fn unpack_source(package: &Download, work: &Path) -> Result<()> {
+    progress::note("unpacking the kernel source");
+    let staging = work.join("staging");
+    let _ = fs::remove_dir_all(&staging);
+    let only = |dir: PathBuf| -> Result<PathBuf> {
+        Ok(fs::read_dir(dir)?.next().context("the source package is empty")??.path())
+    };
+    packed::unpack(&package.path, &staging, |path| path.to_string_lossy().starts_with("usr/src/linux-source-"))?;
+    let tarball = only(staging.join("usr/src"))?;
+    packed::untar(
+        packed::decompress(&tarball.to_string_lossy(), File::open(&tarball)?)?,
+        &staging.join("tree"),
+        |_| true,
+    )?;
+    fs::rename(only(staging.join("tree"))?, work.join("source"))?;
+    Ok(fs::remove_dir_all(staging)?)
+}
+
+/// Brings a copy of the user's tree up to date, so that neither patches nor objects touch theirs.
+fn mirror(tree: &Path, copy: &Path) -> Result<()> {
+    // kbuild refuses to build elsewhere while the source holds these.
+    let built = [".git", ".config", "include/config", "include/generated", "arch/x86/include/generated"];
+    for found in walkdir::WalkDir::new(copy).contents_first(true).into_iter().flatten() {
+        if tree.join(found.path().strip_prefix(copy)?).symlink_metadata().is_err() {
+            fs::remove_file(found.path()).or_else(|_| fs::remove_dir(found.path()))?;
+        }
+    }
+    for found in walkdir::WalkDir::new(tree)
+        .into_iter()
+        .filter_entry(|found| !built.iter().any(|path| found.path() == tree.join(path)))
+    {
+        let found = found?;
+        let to = copy.join(found.path().strip_prefix(tree)?);
+        if found.file_type().is_dir() {
+            fs::create_dir_all(to)?;
+        } else if found.path_is_symlink() {
+            let _ = fs::remove_file(&to);
+            std::os::unix::fs::symlink(fs::read_link(found.path())?, to)?;
+        } else if found
+            .path()
+            .extension()
+            .is_none_or(|ending| !["o", "a", "ko", "cmd"].map(std::ffi::OsStr::new).contains(&ending))
+            && fs::read(&to).ok() != Some(files::read(found.path())?)
+        {
+            fs::copy(found.path(), to)?;
+        }
+    }
+    Ok(())
+}
+
+/// Takes the last build's patches off the source and puts these on.
+fn set_patches(work: &Path, patches: &[String]) -> Result<()> {
+    let record = work.join("applied.json");
+    let mut applied: Vec<String> = files::read_json(&record).unwrap_or_default();
+    let shell = Shell::new()?;
+    shell.change_dir(work.join("source"));
+    let patch = |text: &str, direction: &str| -> Result<()> {
+        for rehearsal in [Some("--dry-run"), None] {
+            let output = cmd!(shell, "patch -p1 --force --no-backup-if-mismatch {direction} {rehearsal...}")
+                .stdin(text)
+                .ignore_status()
+                .output()?;
+            ensure!(
+                output.status.success(),
+                bad_input!(
+                    "a patch does not apply: {}",
+                    String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).trim()
+                )
+            );
+        }
+        Ok(())
+    };
+    while let Some(last) = applied.pop() {
+        patch(&last, "--reverse")?;
+        files::write_json(&record, &applied)?;
+    }
+    for next in patches {
+        patch(next, "--forward")?;
+        applied.push(next.clone());
+        files::write_json(&record, &applied)?;
+    }
+    Ok(())
+}

@@ -1,0 +1,51 @@
+//! Kernels: from a source, such as `debian:6.12` or a path, to files that QEMU can boot.
+
+pub mod build;
+pub mod git;
+mod image;
+mod modules;
+mod unpack;
+
+use anyhow::Result;
+
+use super::releases::resolve;
+use super::store::{Kernel, Supply, again};
+use crate::base::input::bad_input;
+use crate::base::pool::lock;
+use crate::model::source::Source;
+pub use unpack::is_cached;
+
+impl Supply {
+    /// Prepares a kernel once, so that a floating source means one release throughout a run.
+    pub fn kernel(&self, source: &Source) -> Result<Kernel> {
+        let slot = lock(&self.kernels).entry(source.clone()).or_default().clone();
+        slot.get_or_init(|| prepare(self, source)).as_ref().cloned().map_err(again)
+    }
+}
+
+pub fn prepare(supply: &Supply, source: &Source) -> Result<Kernel> {
+    match source {
+        Source::Path(path) => unpack::from_path(supply, path),
+        Source::Debs(paths) => unpack::from_local_debs(supply, paths),
+        Source::Git(revision) => {
+            git::Repository::open(&supply.builds.repo.clone().ok_or_else(|| bad_input!("{source} needs --repo DIR"))?)?
+                .kernel(supply, revision)
+        }
+        _ => {
+            let release = resolve(supply, source)?;
+            let mut kernel = unpack::from_release(supply, &release)?;
+            (kernel.exact_source, kernel.missing) = (Some(release.source), release.missing);
+            Ok(kernel)
+        }
+    }
+}
+
+/// Gets an archive source's packages into the cache, without the work of unpacking them.
+pub fn download(supply: &Supply, source: &Source) -> Result<()> {
+    let release = resolve(supply, source)?;
+    release
+        .packages
+        .iter()
+        .filter(|_| !is_cached(supply, &release))
+        .try_for_each(|package| supply.archives.fetch(&supply.cache, package).map(drop))
+}

@@ -1,0 +1,14 @@
+//! From a source to files: archives, pins, kernels and images. Nothing here knows of guests.
+
+pub mod archive;
+pub mod builtin;
+pub mod index;
+pub mod initramfs;
+pub mod kernel;
+pub mod keys;
+pub mod pins;
+pub mod releases;
+pub mod store;
+pub mod tools;
+pub mod ubuntu;
+pub mod update;

@@ -1,0 +1,119 @@
+//! Which release a source means.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result, ensure};
+use debversion::Version;
+
+use super::archive::{mainline, snapshot};
+use super::index::{self, Selection};
+use super::store::{Supply, again};
+use super::ubuntu;
+use crate::base::input::{bad_input, unknown};
+use crate::base::{cache, files, pool, progress};
+use crate::model::catalog::{Catalog, assemble, is_part};
+use crate::model::release::{Listed, Release, version_answers_to};
+use crate::model::source::{Flavour, Source};
+
+impl Supply {
+    /// Debian's kernels, as the mirror listed them when first asked.
+    pub fn catalog(&self) -> Result<&Catalog> {
+        self.catalog.get_or_init(|| Catalog::load(self)).as_ref().map_err(again)
+    }
+}
+
+impl Catalog {
+    pub fn load(supply: &Supply) -> Result<Catalog> {
+        let suites: &[String] = &supply.pins.kernels.suites;
+        let found = pool::map(suites, 4, |suite| index::debian(supply, suite, Selection::Kernels));
+        let listed: Vec<Listed> =
+            found.into_iter().collect::<Result<Vec<Option<Vec<Listed>>>>>()?.into_iter().flatten().flatten().collect();
+        ensure!(!listed.is_empty(), "the mirror has no kernels in any of the suites {}", suites.join(", "));
+        Ok(Catalog { listed })
+    }
+
+    /// The newest release that answers to `name`, from the pool or else from the snapshot archive.
+    pub fn find(&self, supply: &Supply, name: &str, flavour: Flavour) -> Result<Release> {
+        let releases: Vec<Release> =
+            self.releases(flavour).into_iter().filter(|release| !release.packages.is_empty()).collect();
+        if let Some(release) = releases.iter().rev().find(|release| release.answers_to(name)) {
+            return Ok(release.clone());
+        }
+        // A release such as `6.9.7+bpo-cloud-amd64` starts with its upstream version.
+        let upstream: &str =
+            if name.ends_with("-amd64") { name.split(['+', '-']).next().unwrap_or_default() } else { name };
+        for version in
+            former_versions(supply).iter().rev().filter(|version| version_answers_to(version, upstream)).take(8)
+        {
+            let listed = snapshot::packages(&supply.archives, version, |package| is_part(package, flavour))?;
+            if let Some(release) = assemble(&listed, flavour)
+                .into_iter()
+                .rfind(|release| !release.packages.is_empty() && release.answers_to(name))
+            {
+                return Ok(release);
+            }
+        }
+        Err(bad_input!(
+            "{}",
+            unknown("Debian kernel", name, releases.iter().filter_map(|release| release.version.split('-').next()))
+        ))
+    }
+}
+
+/// The versions that the snapshot archive knows, oldest first; none if it cannot be asked.
+pub fn former_versions(supply: &Supply) -> Vec<String> {
+    if supply.archives.snapshot_base().is_none() {
+        return Vec::new();
+    }
+    let mut versions = snapshot::versions(&supply.archives).unwrap_or_else(|error| {
+        progress::note(format!("releases that have left Debian's pool are not considered: {error:#}"));
+        Vec::new()
+    });
+    versions.sort_by_cached_key(|version| version.parse::<Version>().ok());
+    versions
+}
+
+/// Which release an archive source means: the pinned one, or else what the archive has now.
+pub fn resolve(supply: &Supply, source: &Source) -> Result<Release> {
+    let name = source.to_string();
+    let pins = &supply.pins.kernels.kernels;
+    if let Some(pin) = pins.get(&name).or_else(|| pins.values().find(|pin| pin.release.source == name)) {
+        return Ok(pin.release.clone());
+    }
+    // What names one release never changes its meaning, so it needs the network only once.
+    let note = |source: &str| -> PathBuf {
+        supply.cache.path("releases").join(cache::key(&(source, &supply.archives.mirror)))
+    };
+    if let Ok(release) = files::read_json(&note(&name)) {
+        return Ok(release);
+    }
+    let release = look_up(supply, source)?;
+    files::write_json(&note(&release.source), &release)?;
+    if source.is_exact(&release) {
+        files::write_json(&note(&name), &release)?;
+    }
+    Ok(release)
+}
+
+/// Asks the archive, whatever is pinned.
+pub fn look_up(supply: &Supply, source: &Source) -> Result<Release> {
+    let absent = || -> anyhow::Error {
+        bad_input!("the archive has no packages for {source}; `peakrig kernels list --available` shows what it has")
+    };
+    match source {
+        Source::Debian { version, flavour } => supply.catalog()?.find(supply, version, *flavour),
+        Source::Ubuntu(release) => ubuntu::release(supply, release)?.ok_or_else(absent),
+        Source::Mainline(tag) if tag.starts_with("latest") => {
+            let tags = mainline::tags(&supply.archives)?;
+            let fitting = tags.iter().rev().filter(|found| found.contains("-rc") == tag.ends_with("-rc"));
+            fitting
+                .map(|tag| mainline::release(&supply.archives, tag))
+                .find_map(Result::transpose)
+                .context("no mainline build has packages")?
+        }
+        Source::Mainline(tag) => mainline::release(&supply.archives, tag)?.ok_or_else(absent),
+        Source::Path(_) | Source::Debs(_) | Source::Git(_) => {
+            Err(bad_input!("{source} is not a release in an archive"))
+        }
+    }
+}

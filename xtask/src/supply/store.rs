@@ -1,0 +1,91 @@
+//! What the layer works with, and what it remembers for the length of a run.
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, OnceLock};
+
+use anyhow::{Result, anyhow};
+
+use super::archive::Archives;
+use super::pins::Pins;
+use crate::base::cache::{Cache, Entry};
+use crate::base::files;
+use crate::base::input::{BadInput, bad_input};
+use crate::model::catalog::Catalog;
+use crate::model::source::Source;
+
+/// Where files come from and where they are kept.
+pub struct Supply {
+    pub(crate) cache: Cache,
+    pub(crate) archives: Archives,
+    pub(crate) builds: Builds,
+    pub(crate) pins: Pins,
+    /// The project's own `images/`, if it has a matrix file.
+    pub(crate) images: Option<PathBuf>,
+    pub(super) catalog: OnceLock<Result<Catalog>>,
+    pub(super) kernels: Mutex<BTreeMap<Source, Arc<OnceLock<Result<Kernel>>>>>,
+}
+
+/// How kernels are built.
+#[derive(Clone, Debug, Default)]
+pub struct Builds {
+    pub repo: Option<PathBuf>,
+    pub config: Vec<PathBuf>,
+    pub build_command: Option<String>,
+}
+
+impl Supply {
+    pub(crate) fn new(cache: Cache, archives: Archives, builds: Builds, pins: Pins, images: Option<PathBuf>) -> Supply {
+        Supply { cache, archives, builds, pins, images, catalog: OnceLock::new(), kernels: Mutex::default() }
+    }
+}
+
+/// A copy of a remembered error.
+pub(super) fn again(error: &anyhow::Error) -> anyhow::Error {
+    if error.is::<BadInput>() { bad_input!("{error:#}") } else { anyhow!("{error:#}") }
+}
+
+/// A kernel that is ready in the cache.
+#[derive(Clone, Debug)]
+pub struct Kernel {
+    /// As `uname -r` prints it.
+    pub release: String,
+    /// A source that names this very release, if it came from an archive.
+    pub exact_source: Option<String>,
+    /// Packages that belong to it and that the archive lacks.
+    pub(crate) missing: Vec<String>,
+    entry: Entry,
+}
+
+impl Kernel {
+    pub(super) fn open(entry: Entry) -> Result<Kernel> {
+        Ok(Kernel {
+            release: files::read_text(&entry.dir.join("release"))?,
+            exact_source: None,
+            missing: Vec::new(),
+            entry,
+        })
+    }
+
+    pub fn key(&self) -> &str {
+        &self.entry.key
+    }
+
+    pub fn image(&self) -> PathBuf {
+        self.entry.dir.join("vmlinuz")
+    }
+
+    /// Holds `vmlinuz`, `config` and `modules/`, and can itself be given as a kernel.
+    pub fn folder(&self) -> &Path {
+        &self.entry.dir
+    }
+
+    pub fn config(&self) -> Option<String> {
+        files::read_text(&self.entry.dir.join("config")).ok()
+    }
+
+    /// The modules that the init may need, with their index.
+    pub fn modules(&self) -> PathBuf {
+        self.entry.dir.join("modules")
+    }
+}

@@ -1,0 +1,73 @@
+//! Sets of pinned packages, unpacked: tools for the host, and the makings of a guest's root.
+
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+use anyhow::{Context, Result};
+
+use super::store::Supply;
+use crate::base::cache::{self, Entry, Kind};
+use crate::base::{packed, pool};
+
+pub const LIBRARIES: &str = "usr/lib/x86_64-linux-gnu";
+const LOADER: &str = "ld-linux-x86-64.so.2";
+
+/// Folders that only take up room.
+const UNUSED: [&str; 6] = [
+    "usr/share/doc",
+    "usr/share/man",
+    "usr/share/locale",
+    "usr/share/lintian",
+    "usr/share/info",
+    "usr/lib/x86_64-linux-gnu/gconv",
+];
+
+/// A set of packages, unpacked into one tree.
+#[derive(Clone, Debug)]
+pub struct Tools {
+    entry: Entry,
+}
+
+impl Supply {
+    pub fn tools(&self, set: &str) -> Result<Tools> {
+        Tools::unpack(self, set)
+    }
+}
+
+impl Tools {
+    pub fn key_of(supply: &Supply, set: &str) -> Result<String> {
+        Ok(cache::key(&supply.pins.set(set)?.iter().map(|package| &package.digest).collect::<Vec<_>>()))
+    }
+
+    pub fn unpack(supply: &Supply, set: &str) -> Result<Tools> {
+        let entry = supply.cache.get(Kind::Packages, &Tools::key_of(supply, set)?, |dir| {
+            let packages = supply.pins.set(set)?;
+            let downloads = pool::map(&packages, 4, |package| supply.archives.fetch(&supply.cache, package))
+                .into_iter()
+                .collect::<Result<Vec<_>>>()?;
+            for (package, download) in packages.iter().zip(downloads) {
+                let wanted = |path: &Path| -> bool { !UNUSED.iter().any(|unused| path.starts_with(unused)) };
+                packed::unpack(&download.path, dir, wanted)
+                    .with_context(|| format!("unpacking {}", package.file_name()))?;
+            }
+            Ok(())
+        })?;
+        Ok(Tools { entry })
+    }
+
+    pub fn path(&self, relative: impl AsRef<Path>) -> PathBuf {
+        self.entry.dir.join(relative)
+    }
+
+    /// Runs a program with the tree's own loader and libraries, whatever the host has.
+    pub fn command(&self, program: &str) -> Command {
+        let libraries = self.path(LIBRARIES);
+        let mut command = Command::new(libraries.join(LOADER));
+        command
+            .args(["--inhibit-cache", "--library-path"])
+            .arg(libraries)
+            .arg(self.path(program))
+            .env_remove("LD_PRELOAD");
+        command
+    }
+}
