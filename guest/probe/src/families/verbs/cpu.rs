@@ -33,8 +33,8 @@ pub const VERBS: &[Verb] = &[
     Verb::new("bind-memory", 1..=1, bind_memory),
 ];
 
-/// What `enter-kernel` has the kernel fill, over and over.
-const SINK: usize = 2 << 20;
+/// What `enter-kernel` has the kernel fill, over and over. No other mapping has this size.
+const SINK: usize = 31 << 16;
 
 /// Sets a task's affinity, or with one word the caller's.
 fn pin(_: &mut Actor, words: &[String]) -> Reply {
@@ -179,11 +179,12 @@ fn enter_kernel(_: &mut Actor, _: &[String]) -> Reply {
     }
 }
 
-/// Whether `enter-kernel` has got there. Only the kernel touches its shared mapping.
+/// Whether `enter-kernel` has got there. Only the kernel touches its mapping.
 fn in_kernel(actor: &mut Actor, words: &[String]) -> Reply {
-    let status = super::files::read(actor, &format!("/proc/{}/status", words[0]))?;
-    let resident = super::files::field(&status, "status", &["RssShmem".to_owned()])?;
-    yes_or_no(amount::<usize>(resident.trim_end_matches(" kB"))? * 1024 >= SINK / 4)
+    let maps = super::files::read(actor, &format!("/proc/{}/smaps", words[0]))?;
+    let is_sink = |line: &&str| line.starts_with("Size:") && line.ends_with(&format!(" {} kB", SINK >> 10));
+    let resident = maps.lines().skip_while(|line| !is_sink(line)).find(|line| line.starts_with("Rss:"));
+    yes_or_no(resident.is_some_and(|line| !line.ends_with(" 0 kB")))
 }
 
 /// The node that holds one page of the caller's, which the first call allocates.
