@@ -123,6 +123,10 @@ impl Crew {
         self.with(name, |worker| Ok(yes_or_no(worker.mailbox.state() == State::Answered)))
     }
 
+    pub fn has_run(&self, name: &str) -> Result<Reply> {
+        self.with(name, |worker| Ok(yes_or_no(worker.mailbox.id.load(Ordering::SeqCst) != 0)))
+    }
+
     /// How a process ended, if it has.
     fn peek(&self, process: Pid) -> Option<String> {
         let flags = WaitPidFlag::WEXITED | WaitPidFlag::WNOHANG | WaitPidFlag::WNOWAIT;

@@ -18,7 +18,7 @@ use super::verbs::{self, Failure, Reply, done};
 use crate::{cgroup, interrupt};
 
 /// The verbs that only the probe knows. Each takes one word.
-const OWN_VERBS: &[&str] = &["fate", "reap", "finish", "finished", "restore"];
+const OWN_VERBS: &[&str] = &["fate", "reap", "finish", "finished", "has-run", "restore"];
 
 /// Finds unknown verbs and wrong numbers of words before anything runs.
 pub fn validate(check: &Check) -> Result<()> {
@@ -144,6 +144,7 @@ impl Run<'_> {
             "reap" => return self.crew.reap(&words[0]),
             "finish" => return self.crew.finish(&words[0]),
             "finished" => return self.crew.finished(&words[0]),
+            "has-run" => return self.crew.has_run(&words[0]),
             "restore" => return Ok(self.restore_later(&words[0])),
             "mkdir" => {
                 let is_new = |path: &PathBuf| path.is_relative() || !path.exists();

@@ -20,7 +20,7 @@ pub const ALL: &[Family] = &[
         "processes", "threads", "controllers", "files", "delegation", "namespaces", "devices", "mounts",
     ]),
     family!("cgroup-freezer", PLAIN, about_permissions: false, [
-        "freeze", "time",
+        "freeze", "states", "time",
     ]),
     family!("cgroup-kill", PLAIN, about_permissions: true, [
         "kill",
