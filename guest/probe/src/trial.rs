@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use peakrig_report::environment::Environment;
-use peakrig_report::hindrance::{Hindrance, Limit};
+use peakrig_report::hindrance::Hindrance;
 use peakrig_report::observation::Change;
 use peakrig_report::protocol::{File, Reclaim};
 use peakrig_report::reason::{Cause, Code};
@@ -19,6 +19,7 @@ use crate::{cgroup, interrupt, runner, scope};
 
 pub fn run(given: Option<&Path>, reclaim: Reclaim, probe_command: Option<String>) -> Result<Report> {
     let Survey { environment, mut hindrances, workspace } = survey::own(given)?;
+    let was_tried = hindrances.is_empty();
     if workspace.is_none() && environment.systemd.is_some() && !scope::is_bus_named() {
         hindrances.push(Hindrance::BusUnnamed);
     }
@@ -32,7 +33,8 @@ pub fn run(given: Option<&Path>, reclaim: Reclaim, probe_command: Option<String>
             runner::note(&mut observation, &error.context("Preparing the workload's cgroups"));
         }
     }
-    name_the_limits(judge(observation), given)
+    let report = judge(observation);
+    if was_tried { name_the_limits(report, given) } else { Ok(report) }
 }
 
 pub fn without_scope(message: &str) -> Report {
@@ -65,19 +67,11 @@ fn measure(workspace: &Workspace, reclaim: Reclaim, observation: &mut Observatio
 fn name_the_limits(report: Report, given: Option<&Path>) -> Result<Report> {
     use Cause::{CgroupLimitReached, NoSwapOut, NotQuiescent, OomKilled};
     let was_held_back = |code| matches!(code, Code::Cause(CgroupLimitReached | NoSwapOut | OomKilled | NotQuiescent));
-    if report.observation.environment.cgroup.is_none()
-        || !report.reasons.iter().any(|reason| was_held_back(reason.code))
-    {
+    if !report.reasons.iter().any(|reason| was_held_back(reason.code)) {
         return Ok(report);
     }
     let mut observation = report.observation;
-    let noted: Vec<_> = observation.hindrances().collect();
-    let is_noted = |limit: &Limit| {
-        noted.iter().any(
-            |old| matches!(old, Hindrance::Limit(old) if (old.setting, &old.cgroup) == (limit.setting, &limit.cgroup)),
-        )
-    };
-    for limit in survey::suspects(given)?.into_iter().filter(|limit| !is_noted(limit)) {
+    for limit in survey::suspects(given)? {
         observation.note(&Hindrance::Limit(limit));
     }
     Ok(judge(observation))

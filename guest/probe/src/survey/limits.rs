@@ -8,7 +8,7 @@ use nix::errno::Errno;
 use nix::libc;
 use nix::sys::sysinfo::sysinfo;
 use peakrig_report::criteria::Scale;
-use peakrig_report::hindrance::{DESCRIPTORS_NEEDED, Limit, Setting};
+use peakrig_report::hindrance::{DESCRIPTORS_NEEDED, Limit, Setting, TASKS_NEEDED};
 
 use super::chain::Location;
 use crate::cgroup::{keyed, number, text, value_of};
@@ -124,17 +124,19 @@ pub fn of_memory() -> Option<Limit> {
 /// The limits that take longer to read, or that only matter once the workload has been held back.
 pub fn of_machine(subject: Subject, scale: Scale) -> Vec<Limit> {
     let mut limits = Vec::new();
+    let all_tasks = sysinfo().ok().map(|machine| u64::from(machine.process_count()));
     let is_real_root = |uid| {
         uid == 0
             && text(format!("/proc/{}/uid_map", subject.name())).is_none_or(|map| value_of(map.trim(), "0") == Some(0))
     };
     if let Some((value, uid)) = subject.soft_limit(Setting::Processes).zip(subject.status("Uid:"))
+        && all_tasks.is_none_or(|count| value < count + TASKS_NEEDED)
         && !is_real_root(uid)
     {
         limits.push(counted(Setting::Processes, value, tasks_of(uid)));
     }
-    if let Some((value, machine)) = sysctl(Setting::ThreadsMax).zip(sysinfo().ok()) {
-        limits.push(counted(Setting::ThreadsMax, value, machine.process_count().into()));
+    if let Some((value, count)) = sysctl(Setting::ThreadsMax).zip(all_tasks) {
+        limits.push(counted(Setting::ThreadsMax, value, count));
     }
     limits.extend(of_memory());
     limits.retain(|limit| limit.is_short(scale));
