@@ -177,7 +177,10 @@ fn enable(workspace: &Workspace, given: &Path, root: &Path, name: &str) -> Optio
     }
     // A threaded controller would be accepted here, and turn the given cgroup into a threaded domain.
     if given.join("cgroup.type").exists() && !cgroup::words(&given.join("cgroup.procs")).is_empty() {
-        return Some(Obstacle::new(Why::CgroupUnusable, format!("other processes are in the way of {name}")));
+        return Some(Obstacle::new(
+            Why::CgroupUnusable,
+            format!("other processes share it, so {name} cannot be enabled"),
+        ));
     }
     workspace.enable(name).err().map(|refusal| unusable(&refusal.errno))
 }

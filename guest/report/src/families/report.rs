@@ -1,5 +1,7 @@
 //! The stored form of a family's result, and its texts.
 
+use std::collections::BTreeMap;
+
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 use strum::Display;
@@ -84,6 +86,13 @@ impl CheckOutcome {
     }
 }
 
+fn first_few(names: &[&str]) -> String {
+    match names.split_at_checked(4) {
+        Some((first, rest @ [_, ..])) => format!("{} and {} more", list(first), rest.len()),
+        _ => list(names),
+    }
+}
+
 impl Report {
     /// The report of a cell whose kernel cannot host its set-up, so that nothing was run.
     pub fn kernel_lacks(family: &Family, feature: &str, kernel: Option<String>) -> Report {
@@ -121,17 +130,12 @@ impl Report {
 
     /// The verdict with its first reasons, on one line.
     pub fn headline(&self) -> String {
-        const SHOWN: usize = 4;
         let mut codes: Vec<&str> = self.reasons.iter().map(|reason| reason.code.as_str()).collect();
         codes.dedup();
-        match codes.len() {
-            0 => self.verdict.to_string(),
-            1..=SHOWN => format!("{}: {}", self.verdict, list(codes)),
-            all => format!("{}: {} and {} more", self.verdict, list(&codes[..SHOWN]), all - SHOWN),
-        }
+        if codes.is_empty() { self.verdict.to_string() } else { format!("{}: {}", self.verdict, first_few(&codes)) }
     }
 
-    /// For people: the counts, and every check that failed or was not measured.
+    /// For people: the counts, and every check that failed, and why others were not measured.
     pub fn text(&self) -> String {
         let mut lines = vec![format!("{}: {}", self.family, self.headline())];
         if let Some(obstacle) = &self.observation.obstacle {
@@ -142,10 +146,15 @@ impl Report {
         let [pass, fail, observed, null] =
             [Some(Outcome::Pass), Some(Outcome::Fail), Some(Outcome::Observed), None].map(|kind| with(kind).count());
         lines.push(format!("  {pass} pass, {fail} fail, {observed} observed, {null} not measured"));
-        for check in with(Some(Outcome::Fail)).chain(with(None)) {
+        for check in with(Some(Outcome::Fail)) {
             lines.push(format!("  {}", check.line()));
             lines.extend(self.steps_of(check).filter_map(StepResult::complaint).map(|line| format!("    {line}")));
         }
+        let mut unmeasured: BTreeMap<&Obstacle, Vec<&str>> = BTreeMap::new();
+        for (reason, id) in self.checks.iter().filter_map(|check| Some((check.reason.as_ref()?, &check.id))) {
+            unmeasured.entry(reason).or_default().push(id);
+        }
+        lines.extend(unmeasured.iter().map(|(reason, ids)| format!("  not measured ({reason}): {}", first_few(ids))));
         lines.join("\n")
     }
 
