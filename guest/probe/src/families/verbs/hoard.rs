@@ -35,7 +35,6 @@ const MAKERS: &[(&str, Maker)] = &[
     ("timers", |count| {
         many(count, || Ok(Timer::new(ClockId::CLOCK_MONOTONIC, SigEvent::new(SigevNotify::SigevNone))?))
     }),
-    ("locks", locks),
     ("filters", |count| many(count, filtered_socket)),
 ];
 
@@ -101,17 +100,6 @@ fn udp_pages(pages: usize) -> Hoard {
         socket.connect(socket.local_addr()?)?;
         Ok((socket.into(), ()))
     })
-}
-
-/// Locks bytes that are not neighbours, so that no two locks merge. They go backwards, which keeps each search short.
-fn locks(count: usize) -> Hoard {
-    let file = anonymous_file()?;
-    for index in (0..count).rev() {
-        let (l_type, l_whence) = (libc::F_WRLCK as _, libc::SEEK_SET as _);
-        let lock = libc::flock { l_type, l_whence, l_start: 2 * index as i64, l_len: 1, l_pid: 0 };
-        fcntl(&file, FcntlArg::F_SETLK(&lock))?;
-    }
-    Ok(Box::new(file))
 }
 
 /// A socket with a filter of one instruction, which the kernel keeps in a page from `vmalloc`.
