@@ -27,8 +27,10 @@ profiles:
     include:
       - {kernel: "7.3", swap: [file, zram, zswap, capped]}
       - {kernel: "7.3", reclaim: natural}
+      - {kernel: ["6.1", "7.3"], probes: [cgroup-kill, cgroup-pids]}
 
-  # Every pinned kernel with every swap set-up, every delegation set-up, and natural reclaim.
+  # Every pinned kernel with every swap set-up, every delegation set-up, natural reclaim, and
+  # the cgroup families.
   nightly:
     kernel: &pinned ["5.10", "6.1", "6.12", "6.12-generic", "6.16", "6.18", "6.19", "7.0", "7.1", "7.2", "7.3"]
     swap: [none, partition, file, zram, zswap, capped, unaccounted]
@@ -39,11 +41,16 @@ profiles:
         swap: &back-ends [partition, file, zram, zswap]
         reclaim: natural
       - {kernel: "7.0", swap: none, delegation: [withheld, nspawn]}
+      - {kernel: *pinned, probes: cgroup-*}
+      - kernel: *pinned
+        delegation: [user, namespace]
+        probes: [cgroup-core, cgroup-kill, cgroup-pids, cgroup-pressure]
 
   # Whatever Debian has newest. It asks the mirror at every run.
   latest:
     kernel: latest
     reclaim: [proactive, natural]
+    include: {kernel: latest, probes: cgroup-*}
 
   # The cells that measure swap, for scripts/soak.py.
   back-ends:

@@ -210,6 +210,21 @@ fn the_shell_has_a_real_terminal() {
 }
 
 #[test]
+fn a_signal_that_ends_the_shell_restores_the_terminal() {
+    use nix::sys::termios::tcgetattr;
+    use std::os::unix::process::ExitStatusExt;
+    let (place, pty) = (Place::new(), openpty(None, None).unwrap());
+    let (side, before) = (|| pty.slave.try_clone().unwrap(), tcgetattr(&pty.slave).unwrap());
+    let mut command = place.command("shell --kernel 6.12 --swap none --timeout 2m");
+    let mut shell = command.stdin(side()).stdout(side()).stderr(side()).spawn().unwrap();
+    let mut terminal = Terminal { master: pty.master.into(), seen: String::new() };
+    terminal.after("", "# ");
+    assert_ne!(tcgetattr(&pty.slave).unwrap(), before);
+    nix::sys::signal::kill(nix::unistd::Pid::from_raw(shell.id() as i32), nix::sys::signal::SIGTERM).unwrap();
+    assert_eq!((shell.wait().unwrap().signal(), tcgetattr(&pty.slave).unwrap()), (Some(15), before));
+}
+
+#[test]
 fn gdb_waits_on_a_private_socket() {
     use std::io::BufRead;
     use std::os::unix::fs::MetadataExt;

@@ -10,7 +10,7 @@ use anyhow::{Context, Result, bail};
 use nix::poll::{PollFd, PollFlags, poll};
 use nix::time::{ClockId, clock_settime};
 use peakrig_wire::mux::{Event, Mux};
-use peakrig_wire::{Freshness, News, Order, Setup};
+use peakrig_wire::{Controllers, Freshness, News, Order, Setup};
 
 use crate::log::{Log, send};
 use crate::ssh::Servers;
@@ -30,9 +30,12 @@ pub fn serve() -> Result<Infallible> {
     mux.receive(port, |event| match event {
         Event::Unknown(stream) => servers.connect().and_then(|socket| mux.attach(stream, socket)),
         Event::Message(order) => {
-            let reply = match serde_json::from_slice(&order)? {
+            let order = serde_json::from_slice(&order)?;
+            let reads_log = matches!(order, Order::ReadLog);
+            let reply = match order {
                 Order::Ping => News::Alive,
                 order => match obey(order, &mut servers, &log).map_err(anyhow::Error::downcast) {
+                    Ok(()) if reads_log => enter::take_trouble().map_or(News::Done, News::NotEntered),
                     Ok(()) => News::Done,
                     Err(Ok(Lacks { feature, modular })) => News::Lacks { feature, modular },
                     Err(Err(error)) => News::Failed(format!("{error:#}")),
@@ -70,7 +73,7 @@ fn obey(order: Order, servers: &mut Servers, log: &Arc<Log>) -> Result<()> {
     }
 }
 
-fn set_up(setup: &Setup, controllers: &[String]) -> Result<()> {
+fn set_up(setup: &Setup, controllers: &Controllers) -> Result<()> {
     devices::rescan(setup)?;
     swap::turn_on(setup.swap)?;
     folders::mount(setup)?;

@@ -12,7 +12,7 @@ use crate::system::{self, exists};
 use crate::systemd;
 
 /// File system, mount point and options.
-const MOUNTS: [(&str, &str, &str); 7] = [
+const MOUNTS: [(&str, &str, &str); 9] = [
     ("proc", "/proc", ""),
     ("sysfs", "/sys", ""),
     ("devtmpfs", "/dev", ""),
@@ -20,6 +20,9 @@ const MOUNTS: [(&str, &str, &str); 7] = [
     ("tmpfs", "/dev/shm", ""),
     ("tmpfs", "/run", "mode=755"),
     ("tmpfs", "/tmp", ""),
+    // The initial root has no size limit, so filling it would use up all memory.
+    ("tmpfs", "/var/tmp", "size=25%"),
+    ("tmpfs", "/work", "mode=755"),
 ];
 
 pub fn run() -> ! {

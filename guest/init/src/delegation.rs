@@ -12,7 +12,7 @@ use nix::libc;
 use nix::mount::MsFlags;
 use nix::sched::{CloneFlags, unshare};
 use peakrig_wire::axes::{Delegation, MAPPED_IDS, MAPPED_ROOT, Swap};
-use peakrig_wire::{INIT, Setup};
+use peakrig_wire::{Controllers, INIT, Setup};
 
 use crate::HOLD;
 use crate::enter::Entry;
@@ -25,7 +25,7 @@ const PARENT: &str = "/sys/fs/cgroup/rig";
 const CELL: &str = "/sys/fs/cgroup/rig/cell";
 
 /// Makes the cell's cgroups and namespaces, and says how a command gets in.
-pub fn make(setup: &Setup, controllers: &[String]) -> Result<Entry> {
+pub fn make(setup: &Setup, controllers: &Controllers) -> Result<Entry> {
     let delegation = setup.delegation;
     let mut entry = Entry {
         delegation,
@@ -58,7 +58,11 @@ pub fn make(setup: &Setup, controllers: &[String]) -> Result<Entry> {
         return Ok(entry);
     }
     let available = system::read(format!("{CGROUP}/cgroup.controllers"))?;
-    let is_wanted = |name: &&str| *name == "memory" || controllers.iter().any(|wanted| wanted == name);
+    for name in &controllers.needed {
+        require(available.split_whitespace().any(|found| found == name), &format!("the {name} controller"))?;
+    }
+    let asked = || controllers.needed.iter().chain(&controllers.wanted);
+    let is_wanted = |name: &&str| *name == "memory" || asked().any(|asked| asked == name || asked == "all");
     let controllers: Vec<&str> = available.split_whitespace().filter(is_wanted).collect();
     entry.delegate = format!(
         "Delegate={}",

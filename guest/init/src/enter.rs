@@ -2,9 +2,9 @@
 //!
 //! The command is a child. This process waits outside the cell, so the command is alone there.
 
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
-use std::io::ErrorKind;
+use std::io::{ErrorKind, Write};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -16,13 +16,16 @@ use nix::sys::signal::Signal;
 use nix::sys::wait::{WaitStatus, waitpid};
 use nix::unistd::{ForkResult, Gid, Uid, fork, geteuid, getuid, setgid, setgroups, setuid};
 use peakrig_wire::axes::{Delegation, USER};
-use peakrig_wire::{Job, RUN_JOB};
+use peakrig_wire::{Job, LOGIN_JOB, RUN_JOB};
 use serde::{Deserialize, Serialize};
 
 use crate::delegation::CGROUP;
-use crate::{folders, system, systemd};
+use crate::{copy, folders, system, systemd};
 
 const ENTRY: &str = "/run/peakrig/entry";
+const TROUBLE: &str = "/run/peakrig/trouble";
+/// What dropbear starts for `scp` and `sftp`.
+const SFTP_SERVER: &str = "/usr/lib/sftp-server";
 
 /// How to get into the cell. Until there is a cell, commands run as plain root.
 #[derive(Default, Serialize, Deserialize)]
@@ -51,38 +54,53 @@ fn load(path: &Path) -> Result<Job> {
 }
 
 pub fn login(command: Option<&OsString>) -> Result<u8> {
-    let own_name = format!("of-{}", std::process::id());
-    let path: PathBuf = match command {
-        None => store(own_name, &Job::new(["/bin/sh", "-i"]))?,
-        Some(command) => match command.to_str().and_then(|text| text.strip_prefix(RUN_JOB)) {
-            Some(number) => job_file(number.trim()),
-            None => store(own_name, &Job::new(["/bin/sh".into(), "-c".into(), command.clone()]))?,
-        },
+    let entry: Entry = fs::read(ENTRY).map_or_else(|_| Ok(Entry::default()), |bytes| serde_json::from_slice(&bytes))?;
+    let plain = |words: &[&OsStr]| {
+        let argv = words.iter().map(OsString::from).collect();
+        store(format!("of-{}", std::process::id()), &Job { argv, ..load(&job_file(LOGIN_JOB)).unwrap_or_default() })
+    };
+    let path = match (command, command.and_then(|text| text.to_str())) {
+        (None, _) => plain(&["/bin/sh", "-i"].map(OsStr::new))?,
+        (_, Some(text)) if text.starts_with(RUN_JOB) => job_file(text[RUN_JOB.len()..].trim()),
+        (_, Some(SFTP_SERVER)) if entry.host_root => plain(&folders::OWN_SFTP_SERVER.map(OsStr::new))?,
+        (Some(command), _) => plain(&["/bin/sh".as_ref(), "-c".as_ref(), command])?,
     };
     let job = load(&path)?;
-    let entry: Entry = fs::read(ENTRY).map_or_else(|_| Ok(Entry::default()), |bytes| serde_json::from_slice(&bytes))?;
     if entry.delegation.is_container() {
         entry.join("pid", CloneFlags::CLONE_NEWPID)?;
     }
     // The terminal's signals are meant for the command, and go to this process too.
     let keys = Signal::SIGINT | Signal::SIGQUIT | Signal::SIGTSTP;
     keys.thread_block()?;
+    // It closes when the command starts, so what comes through it is never the command's.
+    let (trouble, mut complain) = std::io::pipe()?;
     // SAFETY: this process has one thread.
-    match unsafe { fork() }? {
-        ForkResult::Child => {
+    let ForkResult::Parent { child } = (unsafe { fork() })? else {
+        let enter = || {
             keys.thread_unblock()?;
             entry.go_in(job.as_root)?;
             match systemd::launcher(&entry, &path).filter(|_| !job.as_root) {
                 Some(mut launcher) => Err(launcher.exec()).context("starting systemd-run"),
                 None => execute(&job),
             }
-        }
-        ForkResult::Parent { child } => Ok(match waitpid(child, None)? {
-            WaitStatus::Signaled(_, signal, _) => 128 + signal as u8,
-            WaitStatus::Exited(_, status) => status as u8,
-            _ => 125,
-        }),
+        };
+        return enter().inspect_err(|error| drop(write!(complain, "{error:#}")));
+    };
+    drop(complain);
+    let trouble = std::io::read_to_string(trouble)?;
+    if !trouble.is_empty() {
+        system::write(TROUBLE, trouble)?;
     }
+    Ok(match waitpid(child, None)? {
+        WaitStatus::Signaled(_, signal, _) => 128 + signal as u8,
+        WaitStatus::Exited(_, status) => status as u8,
+        _ => 125,
+    })
+}
+
+/// Why a job did not get into the cell, if one did not since the last call.
+pub fn take_trouble() -> Option<String> {
+    fs::read_to_string(TROUBLE).ok().filter(|_| fs::remove_file(TROUBLE).is_ok())
 }
 
 /// Runs a stored job, for a launcher that has brought this process into the cell.
@@ -105,6 +123,9 @@ fn execute(job: &Job) -> Result<u8> {
         .or(Some(Path::new(folders::HOME)).filter(|home| home.exists()))
         .unwrap_or(Path::new("/"));
     std::env::set_current_dir(workdir).with_context(|| format!("entering {}", workdir.display()))?;
+    if let Some(result) = copy::carry_out(&job.argv) {
+        return Ok(result.map_err(|error| eprintln!("{error:#}")).is_err().into());
+    }
     let user = if geteuid().is_root() { "root" } else { "user" };
     let defaults = [
         ("PATH", "/usr/local/bin:/usr/bin:/usr/sbin:/bin:/sbin:/run/peakrig/bin"),

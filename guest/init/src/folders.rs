@@ -3,7 +3,7 @@
 use std::ffi::OsString;
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use nix::mount::MsFlags;
 use peakrig_wire::{HOST_ROOT, SCRATCH_DISK, Setup};
 
@@ -16,6 +16,14 @@ const SCRATCH: &str = "/scratch";
 /// With the host's root shown, what becomes the cell's root.
 const VIEW: &str = "/host/view";
 const LOWER: &str = "/host/lower";
+/// The guest's own server, with its own libraries, as it is reached from the host's root.
+pub const OWN_SFTP_SERVER: [&str; 4] = [
+    "/run/peakrig/lib/x86_64-linux-gnu/ld-linux-x86-64.so.2",
+    "--library-path",
+    "/run/peakrig/lib/x86_64-linux-gnu",
+    "/run/peakrig/lib/openssh/sftp-server",
+];
+const OWN_HOSTS: &str = "/run/peakrig/hosts";
 const FROM_THE_GUEST: [&str; 7] = ["/proc", "/sys", "/dev", "/run/peakrig", "/run/systemd", "/run/dbus", "/run/user"];
 
 pub fn mount(setup: &Setup) -> Result<()> {
@@ -86,7 +94,21 @@ fn show_host(keep: &[OsString]) -> Result<bool> {
     {
         system::bind(below(LOWER, dir), below(VIEW, dir))?;
     }
+    system::bind("/usr/lib", "/run/peakrig/lib")?;
+    know_own_name()?;
     Ok(writable)
+}
+
+/// Covers the host's `/etc/hosts` with one that has the guest's name too.
+fn know_own_name() -> Result<()> {
+    let hosts = below(VIEW, "/etc/hosts");
+    // A link would be followed in the guest's own root.
+    if !hosts.symlink_metadata().is_ok_and(|found| found.is_file()) {
+        return Ok(());
+    }
+    system::write(OWN_HOSTS, [std::fs::read(&hosts).unwrap_or_default(), b"\n127.0.1.1 peakrig\n".to_vec()].concat())?;
+    nix::mount::mount(Some(OWN_HOSTS), &hosts, None::<&str>, MsFlags::MS_BIND, None::<&str>)
+        .context("covering /etc/hosts")
 }
 
 /// Moves this process into a mount namespace of its own, with [`VIEW`] as its root.

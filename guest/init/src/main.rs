@@ -2,6 +2,7 @@
 
 mod agent;
 mod boot;
+mod copy;
 mod delegation;
 mod devices;
 mod enter;

@@ -10,6 +10,7 @@ pub const USER: u32 = 1000;
 pub const MAPPED_ROOT: u32 = 131_072;
 pub const MAPPED_IDS: u32 = 65_536;
 
+/// What a guest swaps to.
 #[derive(
     Clone,
     Copy,
@@ -50,6 +51,7 @@ impl Swap {
     }
 }
 
+/// Who a cell's commands run as, and what of the cgroup tree they are given.
 #[derive(
     Clone,
     Copy,

@@ -21,6 +21,14 @@ pub const INIT: &str = "/usr/sbin/peakrig-init";
 pub const PROBE: &str = "/run/peakrig/bin/peakrig-probe";
 /// An SSH command of this word and a number runs a [`Job`].
 pub const RUN_JOB: &str = "peakrig-job";
+/// Jobs whose program has one of these names are carried out by the init itself, so they need nothing
+/// of the guest's root. `PACK DIR NAME` and `PACK_MATCHES GLOB...` write a tar stream to standard output,
+/// and `UNPACK DIR NAME UID` reads one from standard input.
+pub const PACK: &str = "peakrig.pack";
+pub const PACK_MATCHES: &str = "peakrig.pack-matches";
+pub const UNPACK: &str = "peakrig.unpack";
+/// The job stored under this number lends its environment and folder to plain SSH logins.
+pub const LOGIN_JOB: u32 = 0;
 /// The init starts a console line with this when it cannot go on.
 pub const FATAL: &str = "peakrig-init: fatal:";
 /// A JSON map from a module's name to the files to load for it, in order.
@@ -40,7 +48,7 @@ pub enum Order {
     /// Starts an SSH server and loads the drivers that most cells need, before the guest is saved.
     Preload,
     /// From here on, the init also sends the kernel's log as it grows.
-    SetUp { freshness: Freshness, setup: Setup, controllers: Vec<String> },
+    SetUp { freshness: Freshness, setup: Setup, controllers: Controllers },
     /// Stores a job under a number.
     Job(u32, Job),
     /// Sends what the kernel has logged so far, and its taint flags.
@@ -60,11 +68,23 @@ pub enum News {
         modular: bool,
     },
     Failed(String),
+    /// In reply to [`Order::ReadLog`]: why a job did not get into the cell.
+    NotEntered(String),
     /// No reply: records as `/dev/kmsg` gives them.
     Log(String),
     /// No reply: the taint flags.
     Taint(u64),
     Alive,
+}
+
+/// The controllers that a delegation set-up hands down besides memory.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Controllers {
+    /// A kernel that lacks one of these cannot host the cell.
+    pub needed: Vec<String>,
+    /// These too, where the kernel has them. `all` stands for every one.
+    pub wanted: Vec<String>,
 }
 
 /// What keeps guests that start from one saved state apart.

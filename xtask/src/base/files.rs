@@ -84,5 +84,19 @@ pub fn private_temp_dir() -> Result<tempfile::TempDir> {
         .prefix("peakrig-")
         .permissions(fs::Permissions::from_mode(0o700))
         .tempdir()
-        .context("making a temporary folder")
+        .with_context(in_tmpdir)
+}
+
+/// A file on disk that has no name.
+pub fn temporary() -> Result<File> {
+    tempfile::tempfile().with_context(in_tmpdir)
+}
+
+fn in_tmpdir() -> String {
+    format!("{} cannot hold temporary files; set TMPDIR to another folder", std::env::temp_dir().display())
+}
+
+/// A path to `name` in an open folder that fits a socket's address, however long the folder's own is.
+pub fn short_path(dir: &File, name: &str) -> std::path::PathBuf {
+    Path::new(&inherited_path(dir)).join(name)
 }

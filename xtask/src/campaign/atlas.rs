@@ -64,6 +64,10 @@ pub fn read(project: &Project, probes: &[Probe]) -> Result<Atlas> {
 fn behaviours<'a>(probe: &Probe, snapshot: &'a str) -> Behaviours<'a> {
     match probe {
         Probe::Family(family) => family.behaviours(snapshot),
+        Probe::User(probe) if probe.tests.is_some() => {
+            let tests = snapshot.lines().filter_map(|line| line.strip_prefix("test ")?.rsplit_once(": "));
+            tests.map(|(name, result)| (name, Behaviour { lines: vec![result], fails: result == "fail" })).collect()
+        }
         Probe::User(_) => [("output", Behaviour { lines: snapshot.lines().collect(), fails: false })].into(),
     }
 }

@@ -67,7 +67,7 @@ pub fn record(
                 record.message = compare(project, task, &answer, &expected, &mut record)
                     .unwrap_or_else(|error| Some(format!("{error:#}")));
             } else if let (Probe::User(probe), Some(message)) = (&task.probe, &mut record.message) {
-                *message += &format!("\nThe command is: {}", shell_words::join(&probe.argv));
+                *message += &format!("\nThe command is: {}", probe.command.line());
             }
             record.report = Some(answer);
             record.summarise();
@@ -131,6 +131,11 @@ fn predecessor(
 fn reproduce(project: &Project, task: &Task, exact_source: Option<&str>, options: &GuestOptions) -> String {
     // A floating kernel may have moved on by the time that someone runs this.
     let kernel = exact_source.filter(|_| !task.cell.source.can_be_pinned()).unwrap_or(&task.cell.kernel);
+    let kernel = if project.matrix.kernels.contains_key(&task.cell.kernel) || exact_source == Some(kernel) {
+        kernel
+    } else {
+        &task.cell.source.to_string()
+    };
     let probe = Some(task.probe.name()).filter(|name| *name != Parity.name());
     format!(
         "{} --kernel {} {}{}",

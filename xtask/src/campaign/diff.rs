@@ -2,17 +2,17 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use serde::Serialize;
 
 use crate::base::{pool, text};
 use crate::model::cell::Cell;
 use crate::model::family::Scope;
-use crate::model::outcome::Outcome;
+use crate::model::outcome::{Outcome, OutcomeKind};
 use crate::model::probe::Probe;
 use crate::model::run::{Record, Run};
 use crate::model::spec::{GuestOptions, GuestSpec};
-use crate::probe::ask;
+use crate::probe::ask::{self, Particulars};
 use crate::supply::store::Supply;
 
 /// Snapshots by probe, or by cell and probe.
@@ -56,7 +56,17 @@ pub fn of_cells(
 ) -> Result<Difference> {
     let measure = |cell: &Cell, probe: &Probe| {
         let cell = if probe.scope() == Scope::Kernel { probe.home(cell) } else { cell.clone() };
-        let snapshot = match ask::measure(supply, &GuestSpec::new(&cell, options), probe, check).0 {
+        let snapshot = match ask::measure(
+            supply,
+            &GuestSpec::new(&cell, options),
+            probe,
+            Particulars { checks: check, artifacts: None },
+        )
+        .0
+        {
+            outcome if outcome.kind() == OutcomeKind::NotStarted => {
+                bail!("{cell}: {}", outcome.explanation().unwrap_or_default())
+            }
             Outcome::Ended(answer) => {
                 check.and_then(|id| answer.snapshot_of(id)).unwrap_or_else(|| probe.snapshot(&answer))
             }

@@ -3,11 +3,13 @@
 use std::collections::BTreeSet;
 use std::ffi::OsStr;
 use std::fs;
+use std::io::{self, Write};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use peakrig_report::report::Schema;
 use serde::Deserialize;
+use walkdir::WalkDir;
 
 use crate::base::files;
 use crate::base::input::bad_input;
@@ -21,6 +23,7 @@ const CELLS: &str = "cells";
 const REPORT: &str = "report.json";
 pub const CONSOLE: &str = "console.log";
 pub const KERNEL_LOG: &str = "kernel.log";
+pub const ARTIFACTS: &str = "artifacts";
 
 /// Where a run's folder has a cell's own files.
 pub fn of_cell(out: &Path, snapshot_name: &str) -> PathBuf {
@@ -39,6 +42,13 @@ pub fn write_cell(out: &Path, record: &Record, logs: &[(&str, &str)]) -> Result<
 }
 
 pub fn copy_cell(from: &Path, to: &Path, record: &Record) -> Result<()> {
+    let [source, target] = [from, to].map(|out| of_cell(out, &record.snapshot_name).join(ARTIFACTS));
+    for found in
+        WalkDir::new(&source).follow_root_links(false).into_iter().flatten().filter(|found| found.file_type().is_file())
+    {
+        let copy = |file: &mut dyn Write| Ok(io::copy(&mut fs::File::open(found.path())?, file).map(drop)?);
+        files::replace_with(&target.join(found.path().strip_prefix(&source)?), copy)?;
+    }
     write_cell(to, record, &[(CONSOLE, &log(from, record, CONSOLE)), (KERNEL_LOG, &log(from, record, KERNEL_LOG))])
 }
 
@@ -65,6 +75,10 @@ pub fn prune(out: &Path, kept: &[Record]) -> Result<()> {
             cell.and_then(|cell| Ok((cell.file_type()?.is_dir(), cell.file_name(), cell.path())))?;
         if is_dir && name.to_string_lossy().contains('@') && !kept.contains(name.as_os_str()) {
             remove(&[REPORT, CONSOLE, KERNEL_LOG].map(|name| dir.join(name)))?;
+            if dir.join(ARTIFACTS).exists() {
+                fs::remove_dir_all(dir.join(ARTIFACTS))
+                    .with_context(|| format!("removing {ARTIFACTS} in {}", dir.display()))?;
+            }
             // It stays if someone else has put something there.
             let _ = fs::remove_dir(dir);
         }

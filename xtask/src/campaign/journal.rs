@@ -12,8 +12,8 @@ use serde::de::DeserializeOwned;
 use walkdir::WalkDir;
 
 use crate::base::{cache, files, progress};
+use crate::model::command::Command;
 use crate::model::spec::GuestSpec;
-use crate::model::transfer::Transfer;
 use crate::supply::store::{Kernel, Supply};
 
 pub struct Journal {
@@ -24,11 +24,11 @@ pub struct Journal {
 pub struct Inputs(String);
 
 impl Inputs {
-    /// `test` says what is run, and `files` are copied in for it.
+    /// `test` says what is run, which is `command` unless it is built in.
     ///
     /// `None` if the guest sees the host's root or can write to the host: there is no telling
     /// whether those files are as they were.
-    pub fn of(supply: &Supply, spec: &GuestSpec, test: &str, files: &[Transfer]) -> Option<Inputs> {
+    pub fn of(supply: &Supply, spec: &GuestSpec, test: &str, command: Option<&Command>) -> Option<Inputs> {
         let options = &spec.options;
         if options.host_root || options.writes_to_host() {
             return None;
@@ -38,9 +38,12 @@ impl Inputs {
             [std::env::current_exe().ok()?].into_iter().chain(options.qemu.as_deref().and_then(files::find_program));
         let in_place: Vec<_> = programs.chain(options.shares.iter().map(|share| share.host.clone())).collect();
         let stamps = in_place.iter().map(|path| digest_tree(path, stamp)).collect::<Option<Vec<_>>>()?;
+        // The job has the values of the variables that are passed on.
+        let job = command.map(|command| command.job(options)).transpose().ok()?;
+        let files = command.map(Command::transfers).unwrap_or_default();
         let copied = files.iter().map(|file| digest_tree(&file.host, contents)).collect::<Option<Vec<_>>>()?;
         let guest = (spec.cell.set_up_flags(), format!("{options:?}"), &supply.pins.packages);
-        Some(Inputs(cache::key(&(guest, test, stamps, copied))))
+        Some(Inputs(cache::key(&(guest, test, job, stamps, copied))))
     }
 }
 

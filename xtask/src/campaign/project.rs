@@ -113,6 +113,26 @@ impl Project {
         }
     }
 
+    /// Like [`Self::source`], with a name for it: the matrix's, or else one that fits an id and a file.
+    pub fn named_source(&self, text: &str) -> Result<(String, Source)> {
+        let source = self.source(text)?;
+        let named = self.matrix.kernels.iter().find(|(_, other)| **other == source);
+        if let Some((name, _)) = self.matrix.kernels.get_key_value(text).or(named) {
+            return Ok((name.clone(), source));
+        }
+        let words = text
+            .split(|c: char| !c.is_alphanumeric() && !"._+-~".contains(c))
+            .filter(|word| !word.trim_matches('.').is_empty());
+        let name = words.collect::<Vec<_>>().join("-");
+        // A name that the matrix has would take over another kernel's snapshots.
+        let mut name =
+            name[name.ceil_char_boundary(name.len().saturating_sub(60))..].trim_start_matches(['.', '-']).to_owned();
+        while name.is_empty() || self.matrix.kernels.contains_key(&name) {
+            name.push('~');
+        }
+        Ok((name, source))
+    }
+
     /// The version of a source, where that is known without asking an archive.
     pub fn version(&self, source: &Source) -> Option<Version> {
         self.pins

@@ -1,7 +1,7 @@
 //! Runs tasks in parallel and compares each with its snapshot.
 
 use std::collections::BTreeMap;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use peakrig_report::report::Schema;
@@ -22,7 +22,7 @@ use crate::model::probe::Task;
 use crate::model::run::{Record, Run, Status};
 use crate::model::source::Source;
 use crate::model::spec::{GuestOptions, GuestSpec};
-use crate::probe::ask;
+use crate::probe::ask::{self, Particulars};
 use crate::supply::releases;
 use crate::supply::store::{Kernel, Supply};
 
@@ -59,10 +59,10 @@ pub fn run(project: &Project, supply: &Supply, plan: &Plan, describe: fn(&Record
     let names: Vec<_> = tasks.iter().map(Task::to_string).collect();
     let journal = Journal::open(supply, &(&project.file, names), plan.resume);
     let bar = progress::items(tasks.len());
-    let jobs = plan.jobs.map_or_else(|| default_jobs(&plan.options), usize::from);
+    let jobs = plan.jobs.map_or_else(|| default_jobs(&tasks, &plan.options), usize::from);
     let mut cells = pool::map(&schedule(&tasks, &plan.options), jobs, |(index, task)| {
         bar.set_message(task.to_string());
-        let (mut record, trail) = settle(project, supply, task, &plan.options, Some(&journal));
+        let (mut record, trail) = settle(project, supply, task, &plan.options, Some((&journal, plan.out.as_deref())));
         if let Err(error) = store(project, plan, &mut record, &trail) {
             (record.status, record.blessed, record.message) = (Status::Error, false, Some(format!("{error:#}")));
         }
@@ -130,18 +130,23 @@ fn check(project: &Project, supply: &Supply, plan: &Plan, tasks: &[Task]) -> Res
     plan.out.as_deref().map_or(Ok(()), folder::prepare)
 }
 
+/// `stores` are the journal and the run's folder.
 fn settle(
     project: &Project,
     supply: &Supply,
     task: &Task,
     options: &GuestOptions,
-    journal: Option<&Journal>,
+    stores: Option<(&Journal, Option<&Path>)>,
 ) -> (Record, Trail) {
     let kernel = supply.kernel(&task.cell.source);
     let spec = GuestSpec::new(&task.cell, options);
-    let Measurement { outcome, retried, mut trail } = match (&kernel, journal) {
-        (Ok(kernel), Some(journal)) => recall_or_measure(supply, task, &spec, kernel, journal),
-        (Ok(_), None) => measure(supply, task, &spec),
+    let Measurement { outcome, retried, mut trail } = match (&kernel, stores) {
+        // Artifacts are not in the journal.
+        (Ok(_), Some((_, Some(out)))) if !task.probe.artifacts().is_empty() => {
+            measure(supply, task, &spec, Some(&folder::of_cell(out, &task.snapshot_name()).join(folder::ARTIFACTS)))
+        }
+        (Ok(kernel), Some((journal, _))) => recall_or_measure(supply, task, &spec, kernel, journal),
+        (Ok(_), None) => measure(supply, task, &spec, None),
         (Err(error), _) => {
             let outcome = Outcome::RigError(RigError::new(error, Blame::Preparation));
             Measurement { outcome, retried: None, trail: Trail::default() }
@@ -158,12 +163,12 @@ fn recall_or_measure(
     kernel: &Kernel,
     journal: &Journal,
 ) -> Measurement {
-    let inputs = Inputs::of(supply, spec, &format!("{task} {:?}", task.probe), task.probe.files());
+    let inputs = Inputs::of(supply, &task.probe.guest(spec), &format!("{task} {:?}", task.probe), task.probe.command());
     if let Some(measurement) = journal.recall(inputs.as_ref(), kernel) {
         progress::note(format!("kept from the interrupted run: {task}"));
         return measurement;
     }
-    let measurement = measure(supply, task, spec);
+    let measurement = measure(supply, task, spec, None);
     if !matches!(measurement.outcome, Outcome::RigError(_)) {
         journal.keep(inputs.as_ref(), kernel, &measurement);
     }
@@ -171,9 +176,9 @@ fn recall_or_measure(
 }
 
 /// Making the guest is tried once more. A probe that has started is never run again.
-fn measure(supply: &Supply, task: &Task, spec: &GuestSpec) -> Measurement {
+fn measure(supply: &Supply, task: &Task, spec: &GuestSpec, artifacts: Option<&Path>) -> Measurement {
     let attempt = |retried| {
-        let (outcome, trail) = ask::measure(supply, spec, &task.probe, None);
+        let (outcome, trail) = ask::measure(supply, spec, &task.probe, Particulars { checks: None, artifacts });
         Measurement { outcome, retried, trail }
     };
     match attempt(None) {
@@ -213,12 +218,14 @@ fn schedule<'a>(tasks: &'a [Task], options: &GuestOptions) -> Vec<(usize, &'a Ta
 }
 
 /// One guest more than the cores can run, since each spends part of its time waiting for its disk.
-fn default_jobs(options: &GuestOptions) -> usize {
+fn default_jobs(tasks: &[Task], options: &GuestOptions) -> usize {
+    let sizes = tasks.iter().map(|task| task.probe.guest(&GuestSpec::new(&task.cell, options)).options.memory());
+    let largest = sizes.max().unwrap_or_default();
     let mut system: sysinfo::System = sysinfo::System::new();
     system.refresh_memory();
     let free = system
         .cgroup_limits()
         .map_or(u64::MAX, |limits| limits.total_memory.saturating_sub(limits.rss))
         .min(system.available_memory());
-    (pool::cores() / usize::from(options.cpus()) + 1).min((free / (options.memory() + QEMU_OVERHEAD)) as usize).max(1)
+    (pool::cores() / usize::from(options.cpus()) + 1).min((free / (largest + QEMU_OVERHEAD)) as usize).max(1)
 }

@@ -25,11 +25,14 @@ impl Snapshots {
     }
 
     pub fn read(&self, name: &str) -> Result<Option<String>> {
-        let file = format!("{name}.snap");
+        self.read_file(&format!("{name}.snap"))
+    }
+
+    fn read_file(&self, file: &str) -> Result<Option<String>> {
         let text = match &self.dir {
-            None => builtin::text(&builtin::SNAPSHOTS, &file).map(str::to_owned),
+            None => builtin::text(&builtin::SNAPSHOTS, file).map(str::to_owned),
             Some(dir) => {
-                Some(dir.join(&file)).filter(|path| path.exists()).map(|path| files::read_text(&path)).transpose()?
+                Some(dir.join(file)).filter(|path| path.exists()).map(|path| files::read_text(&path)).transpose()?
             }
         };
         // One whose header is damaged is compared as it stands, so it shows as drift and can be blessed.
@@ -69,18 +72,21 @@ impl Snapshots {
     /// The files whose names are not among `owned`.
     pub(crate) fn unowned(&self, owned: impl Iterator<Item = String>) -> Vec<String> {
         let owned: BTreeSet<String> = owned.map(|name| name + ".snap").collect();
-        let names = self
-            .dir
-            .iter()
-            .flat_map(fs::read_dir)
-            .flatten()
-            .flatten()
-            .map(|file| file.file_name().to_string_lossy().into_owned());
-        // Without an `@`, the snapshot belongs to some other test of the project.
-        names
-            .filter(|name| name.ends_with(".snap") && name.contains('@') && !owned.contains(name))
-            .collect::<BTreeSet<String>>()
-            .into_iter()
-            .collect()
+        self.files(".snap").into_iter().filter(|name| !owned.contains(name)).collect()
+    }
+
+    /// The name and the text of each snapshot that waits for a review.
+    pub(crate) fn pending(&self) -> Result<Vec<(String, String)>> {
+        let one = |file: String| {
+            Ok((file.trim_end_matches(".snap.new").to_owned(), self.read_file(&file)?.unwrap_or_default()))
+        };
+        self.files(".snap.new").into_iter().map(one).collect()
+    }
+
+    /// Without an `@`, a snapshot belongs to some other test of the project.
+    fn files(&self, ending: &str) -> BTreeSet<String> {
+        let files = self.dir.iter().flat_map(fs::read_dir).flatten().flatten();
+        let names = files.map(|file| file.file_name().to_string_lossy().into_owned());
+        names.filter(|name| name.ends_with(ending) && name.contains('@')).collect()
     }
 }

@@ -7,6 +7,7 @@ use super::project::Project;
 use super::snapshots::Snapshots;
 use crate::base::{progress, text};
 use crate::model::bisection::Bisection;
+use crate::model::outcome::OutcomeKind;
 use crate::model::run::{Finding, Kind, Run, Status};
 use crate::model::spec::{GuestOptions, GuestSpec};
 use crate::supply::store::Supply;
@@ -66,6 +67,8 @@ pub fn bless(project: &Project, run: &Run) -> Result<()> {
         let expected = project.matrix.expected(&record.id, &record.probe);
         if !is_as_it_was {
             progress::note(format!("{name}.snap has changed since the run, and is left as it is"));
+        } else if record.outcome == Some(OutcomeKind::NotStarted) && expected.is_empty() {
+            progress::note(format!("{name}.snap is left as it is, since the probe's program did not start"));
         } else if expected.iter().any(|verdict| record.verdict != Some(*verdict)) {
             progress::note(format!("{name}.snap is left as it is, since the run's verdict breaks an `expect`"));
         } else {

@@ -6,7 +6,7 @@ use anyhow::{Context, Result};
 use peakrig_report::protocol::Reclaim;
 use peakrig_wire::axes::{Delegation, Swap};
 
-use crate::base::input::variant;
+use crate::base::input::{bad_input, variant};
 use crate::base::progress;
 use crate::campaign::project::Project;
 use crate::campaign::twin::{self, Twin};
@@ -29,8 +29,8 @@ pub struct SetUp {
 #[derive(Clone, Debug, clap::Args)]
 #[command(next_help_heading = "The cell")]
 pub struct Choice {
-    /// A name from matrix.yaml, a path, or SOURCE:VERSION [default: the matrix's newest]
-    #[arg(long)]
+    /// A name from matrix.yaml, a path, SOURCE:VERSION, or a cell's whole id [default: the matrix's newest]
+    #[arg(long, visible_alias = "cell")]
     pub kernel: Option<String>,
     #[command(flatten)]
     pub set_up: SetUp,
@@ -43,7 +43,7 @@ pub struct Choice {
 }
 
 /// The flags of [`Choice`] that make no sense on an existing host.
-pub const ONLY_FOR_CELLS: [&str; 4] = ["kernel", "swap", "delegation", "like"];
+pub const ONLY_FOR_CELLS: [&str; 5] = ["id", "kernel", "swap", "delegation", "like"];
 
 impl SetUp {
     /// On the matrix's newest kernel, unless another is named.
@@ -65,19 +65,36 @@ impl Choice {
         self.kernel.is_some() || self.like.is_some() || self.set_up.swap.is_some() || self.set_up.delegation.is_some()
     }
 
-    /// Flags win over what `--like` would choose.
-    pub fn cell(&self, project: &Project) -> Result<Cell> {
-        let Some(report) = &self.like else { return self.set_up.on(project, self.kernel.as_deref()) };
-        let Twin { cell: twin, unmatched } = twin::twin(project, report, self.fixed)?;
-        let SetUp { swap, delegation, reclaim } = self.set_up;
-        let set_up = SetUp {
-            swap: swap.or(Some(twin.swap)),
-            delegation: delegation.or(Some(twin.delegation)),
-            reclaim: reclaim.or(Some(twin.reclaim)),
+    /// Flags win over a cell's `id`, and over what `--like` would choose.
+    pub fn cell(&self, project: &Project, id: Option<&str>) -> Result<Cell> {
+        let by_id =
+            match (id, self.kernel.as_deref()) {
+                (Some(id), _) => Some(project.cell(id)?.ok_or_else(|| {
+                    bad_input!("`{id}` is no cell's id; one looks like 6.12/partition/root/proactive")
+                })?),
+                (None, Some(kernel)) => project.cell(kernel)?,
+                (None, None) => None,
+            };
+        let kernel = self.kernel.as_deref().filter(|_| id.is_some() || by_id.is_none());
+        let over = |cell: Cell| {
+            let SetUp { swap, delegation, reclaim } = self.set_up;
+            let set_up = SetUp {
+                swap: swap.or(Some(cell.swap)),
+                delegation: delegation.or(Some(cell.delegation)),
+                reclaim: reclaim.or(Some(cell.reclaim)),
+            };
+            set_up.on(project, Some(kernel.unwrap_or(&cell.kernel)))
         };
-        let cell = set_up.on(project, Some(self.kernel.as_ref().unwrap_or(&twin.kernel)))?;
-        progress::note(format!("like {}: {cell}", report.display()));
-        unmatched.iter().for_each(|difference| progress::note(format!("  not matched: {difference}")));
-        Ok(cell)
+        match (by_id.clone(), &self.like) {
+            (Some(cell), _) => over(cell),
+            (None, None) => self.set_up.on(project, kernel),
+            (None, Some(report)) => {
+                let Twin { cell, unmatched } = twin::twin(project, report, self.fixed)?;
+                let cell = over(cell)?;
+                progress::note(format!("like {}: {cell}", report.display()));
+                unmatched.iter().for_each(|difference| progress::note(format!("  not matched: {difference}")));
+                Ok(cell)
+            }
+        }
     }
 }

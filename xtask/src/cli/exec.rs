@@ -7,9 +7,8 @@ use std::path::PathBuf;
 
 use anyhow::Result;
 
-use super::cell::Choice;
-use super::guest::{CommandFlags, DeviceFlags, GuestFlags};
 use super::rig::Rig;
+use super::session::SessionFlags;
 use crate::base::input::bad_input;
 use crate::base::{files, progress};
 use crate::machine::ssh::Streams;
@@ -26,6 +25,7 @@ Examples:
   peakrig exec --kernel 6.12 --host-root -- ./my-test
   peakrig exec --copy-in input.txt --copy-out sorted.txt -- sort -o sorted.txt input.txt
   peakrig shell --delegation nspawn --share .:/src
+  peakrig shell --probe my-suite 6.12/partition/root/proactive
 
 Exit status: the command's own; 123 the kernel died under it; 124 --timeout ran out;
 125 the rig failed or the cell cannot be made; 2 bad usage or input.";
@@ -33,15 +33,9 @@ Exit status: the command's own; 123 the kernel died under it; 124 --timeout ran 
 #[derive(clap::Args)]
 #[command(after_help = AFTER_HELP)]
 pub struct Exec {
-    #[command(flatten)]
-    choice: Choice,
-    #[command(flatten)]
-    command: CommandFlags,
     /// Copy a file or folder out afterwards, whatever the exit status (repeatable)
     #[arg(long, value_name = "GUEST[:HOST]")]
     copy_out: Vec<String>,
-    #[command(flatten)]
-    devices: DeviceFlags,
     /// Where the kernel's console goes [default: console.log in the cache]
     #[arg(long, value_name = "FILE")]
     console_log: Option<PathBuf>,
@@ -49,7 +43,7 @@ pub struct Exec {
     #[arg(long, value_name = "FILE")]
     timings: Option<PathBuf>,
     #[command(flatten)]
-    guest: GuestFlags,
+    session: SessionFlags,
 }
 
 /// Lends the rig's own standard streams to a command.
@@ -67,14 +61,14 @@ pub fn with_own_streams<T>(terminal: bool, run: impl FnOnce(Streams<'_>) -> Resu
 
 impl Exec {
     pub fn run(&self, rig: &Rig, shell: bool) -> Result<u8> {
-        let (mut command, options) = (self.command.command(), self.guest.with(&self.devices));
+        let (spec, mut command) = self.session.resolve(&rig.project)?;
         if command.argv.is_empty() {
             if !shell {
                 return Err(bad_input!("exec needs a command, as in: peakrig exec -- uname -r"));
             }
-            command.argv = vec![std::env::var_os("SHELL").filter(|_| options.host_root).unwrap_or("/bin/sh".into())];
+            command.argv =
+                vec![std::env::var_os("SHELL").filter(|_| spec.options.host_root).unwrap_or("/bin/sh".into())];
         }
-        let spec = GuestSpec { cell: self.choice.cell(&rig.project)?, options: command.equip(&options)? };
         let log = |console: &str| {
             files::replace(&self.console_log.clone().unwrap_or_else(|| rig.supply.cache.path("console.log")), console)
         };
@@ -114,6 +108,8 @@ impl Exec {
         }
         vm.sync_shares(&spec.options)?;
         match vm.read_log() {
+            // The init has said why already.
+            Err(_) if !vm.has_ended() && status == 125 => {}
             Err(error) if !vm.has_ended() => progress::note(format!("warning: {error:#}")),
             log => log?,
         }

@@ -5,10 +5,8 @@ use std::path::{Path, PathBuf};
 
 use clap::builder::PossibleValue;
 
-use crate::base::input::size;
 use crate::model::command::Command;
-use crate::model::spec::{Accel, GuestOptions, Share, checked_memory};
-use crate::model::transfer::split;
+use crate::model::spec::{Accel, GuestOptions, Share, controller, memory};
 
 /// What every command that boots a guest takes.
 #[derive(Clone, Debug, clap::Args)]
@@ -23,6 +21,9 @@ pub struct GuestFlags {
     /// Memory, such as 512M or 2G [default: 512M]
     #[arg(long, value_name = "SIZE", value_parser = memory)]
     memory: Option<u64>,
+    /// What the delegation set-up hands down besides memory: `all`, or a list such as cpu,pids
+    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = controller)]
+    controllers: Vec<String>,
     /// With auto, KVM is used only if a guest really runs under it
     #[arg(long, value_enum, env = "PEAKRIG_ACCEL", default_value_t = Accel::Auto)]
     accel: Accel,
@@ -81,13 +82,14 @@ impl GuestFlags {
     }
 
     pub fn with(&self, devices: &DeviceFlags) -> GuestOptions {
-        let GuestFlags { append, cpus, memory, accel, qemu, cold, timeout, boot_timeout } = self.clone();
+        let GuestFlags { append, cpus, memory, controllers, accel, qemu, cold, timeout, boot_timeout } = self.clone();
         let DeviceFlags { shares, host_root, disk, gdb } = devices.clone();
         let (timeout, boot_timeout) = (timeout.map(Into::into), boot_timeout.map(Into::into));
         GuestOptions {
             append,
             cpus,
             memory,
+            controllers,
             accel,
             qemu,
             cold,
@@ -105,12 +107,8 @@ impl GuestFlags {
 impl CommandFlags {
     pub fn command(&self) -> Command {
         let CommandFlags { env, workdir, copy_in, argv } = self.clone();
-        Command { env, workdir, copy_in, argv }
+        Command { env, workdir, copy_in, argv, files: Vec::new() }
     }
-}
-
-pub fn memory(text: &str) -> Result<u64, String> {
-    checked_memory(size(text)?)
 }
 
 impl clap::ValueEnum for Accel {
@@ -127,8 +125,6 @@ impl std::str::FromStr for Share {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Share, String> {
-        let writable = text.ends_with(":rw");
-        let (host, guest) = split(text.strip_suffix(":rw").or(text.strip_suffix(":ro")).unwrap_or(text), Path::new(""));
-        Share::new(host.as_ref(), guest.map(Path::new), writable)
+        Share::parse(text, Path::new(""))
     }
 }

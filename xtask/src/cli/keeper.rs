@@ -8,17 +8,17 @@ use nix::sys::wait::{WaitStatus, waitpid};
 use nix::unistd::{ForkResult, dup2_stderr, dup2_stdin, dup2_stdout, fork, setsid};
 use serde_json::json;
 
-use super::cell::Choice;
 use super::exec::with_own_streams;
 use super::format::Format;
-use super::guest::{DeviceFlags, GuestFlags};
 use super::rig::Rig;
+use super::session::SessionFlags;
 use crate::base::cache::Cache;
+use crate::base::input::bad_input;
 use crate::base::progress;
 use crate::base::text::columns;
 use crate::machine::keeper::{self, Kept, Listing};
 use crate::machine::ssh::Connection;
-use crate::model::cell::Cell;
+use crate::model::command::Command;
 use crate::model::spec::GuestSpec;
 use crate::probe::outcome;
 use crate::supply::keys::Keys;
@@ -33,23 +33,25 @@ pub struct Up {
     #[command(flatten)]
     format: Format,
     #[command(flatten)]
-    choice: Choice,
-    #[command(flatten)]
-    devices: DeviceFlags,
-    #[command(flatten)]
-    guest: GuestFlags,
+    session: SessionFlags,
 }
 
 impl Up {
     /// The keeper is a fork. It leaves the terminal only once the guest is up, so until then its
     /// progress and errors show, and Ctrl-C ends it.
     pub fn run(&self, rig: &Rig) -> Result<u8> {
-        let cell = self.choice.cell(&rig.project)?;
+        let (spec, command) = self.session.resolve(&rig.project)?;
+        if !command.argv.is_empty() {
+            return Err(bad_input!(
+                "up takes a name and a cell's id, and no command; `peakrig ssh NAME -- CMD` runs one"
+            ));
+        }
+        let cell = &spec.cell;
         let (mut news, announcer) = io::pipe()?;
         // SAFETY: no thread has been started yet.
         let ForkResult::Parent { child } = (unsafe { fork() })? else {
             drop(news);
-            return self.keep(rig, &cell, announcer).map(|()| 0);
+            return self.keep(rig, &spec, &command, announcer).map(|()| 0);
         };
         drop(announcer);
         if news.read_exact(&mut [0]).is_err() {
@@ -63,13 +65,17 @@ impl Up {
         Ok(0)
     }
 
-    fn keep(&self, rig: &Rig, cell: &Cell, mut announcer: io::PipeWriter) -> Result<()> {
+    fn keep(&self, rig: &Rig, spec: &GuestSpec, command: &Command, mut announcer: io::PipeWriter) -> Result<()> {
         let kept = Kept::claim(&rig.supply.cache, &self.named.name)?;
-        let vm = match outcome::start(&rig.supply, &GuestSpec::new(cell, &self.guest.with(&self.devices))) {
-            Ok(vm) => vm,
-            Err(no_guest) => return kept.forget().and(Err(no_guest.into_error())),
+        let start = || {
+            let mut vm = outcome::start(&rig.supply, spec).map_err(|no_guest| no_guest.into_error())?;
+            command.bring(&mut vm, spec).and_then(|job| vm.set_login(job)).map(|()| vm)
         };
-        kept.serve(vm, cell.to_string(), move || {
+        let vm = match start() {
+            Ok(vm) => vm,
+            Err(error) => return kept.forget().and(Err(error)),
+        };
+        kept.serve(vm, spec.cell.to_string(), move || {
             setsid()?;
             std::env::set_current_dir("/")?;
             let null = File::options().read(true).write(true).open("/dev/null")?;

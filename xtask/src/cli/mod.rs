@@ -6,12 +6,14 @@ mod cell;
 mod diff;
 mod exec;
 mod format;
-pub(crate) mod guest;
+mod guest;
 mod keeper;
 mod kernels;
 mod probe;
+mod review;
 mod rig;
 pub(crate) mod run;
+mod session;
 mod upkeep;
 
 use std::process::ExitCode;
@@ -48,6 +50,9 @@ enum Command {
     /// Run a profile of the matrix and compare with the snapshots
     #[command(after_help = run::EXAMPLES)]
     Run(run::RunFlags),
+    /// Step through the pending snapshots, and accept or reject each
+    #[command(after_help = review::AFTER_HELP)]
+    Review,
     /// Print the cells that `run` would run
     List(run::List),
     /// Probe one cell or an existing host, and print the report
@@ -108,6 +113,7 @@ fn dispatch(command: Command, flags: &RigFlags) -> Result<u8> {
     let rig = || flags.open();
     match command {
         Command::Run(run) => run.run(&rig()?),
+        Command::Review => review::run(&rig()?),
         Command::List(list) => list.run(&rig()?),
         Command::Probe(probe) => probe.run(flags),
         Command::Doctor(doctor) => doctor.run(flags),

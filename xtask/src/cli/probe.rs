@@ -20,7 +20,8 @@ use crate::model::family;
 use crate::model::outcome::{Outcome, describe};
 use crate::model::probe::Probe;
 use crate::model::spec::GuestSpec;
-use crate::probe::{ask, outcome, remote};
+use crate::probe::ask::{self, Particulars};
+use crate::probe::{outcome, remote};
 
 const STATUSES: &str = "Exit status: 0 pass, or the host qualifies; 1 fail or a kernel fault; 2 bad usage or input;\n3 no answer: unsupported, blocked or inconclusive; 4 the rig failed.";
 
@@ -69,6 +70,9 @@ fn conclude(outcome: Outcome, print: impl FnOnce(Answer) -> Result<u8>) -> Resul
 #[derive(clap::Args)]
 #[command(after_help = format!("Examples:\n  peakrig probe --kernel 7.0 --swap none --delegation withheld\n  peakrig probe --kernel 6.12 --probe cgroup-kill\n  peakrig probe --ssh build-host --scope --json\n  peakrig probe --like report.json --fixed\n\n{STATUSES}"))]
 pub struct ProbeFlags {
+    /// A cell's id, such as 6.12/partition/root/proactive
+    #[arg(value_name = "CELL")]
+    id: Option<String>,
     /// Which probe: parity, surface, a cgroup family or one of the matrix's own. A glob runs several
     #[arg(long, value_name = "NAME", default_value = "parity")]
     probe: String,
@@ -99,7 +103,10 @@ impl ProbeFlags {
             return Err(bad_input!("--cgroup and --scope go with --local or --ssh"));
         }
         let rig = flags.open()?;
-        let spec = GuestSpec { cell: self.choice.cell(&rig.project)?, options: self.guest.with(&self.devices) };
+        let spec = GuestSpec {
+            cell: self.choice.cell(&rig.project, self.id.as_deref())?,
+            options: self.guest.with(&self.devices),
+        };
         let probes = rig.project.matrix.matching(&self.probe)?;
         probes.iter().try_for_each(|probe| rig.project.check(probe).and_then(|()| self.check_checks(probe)))?;
         let statuses = probes.iter().map(|probe| self.in_cell(&rig, &spec, probe)).collect::<Result<Vec<_>>>()?;
@@ -127,7 +134,13 @@ impl ProbeFlags {
                 unknown("probe", &self.probe, names)
             ));
         }
-        let mut arguments = vec!["probe".to_owned(), format!("--probe={}", self.probe)];
+        let mut arguments = vec!["probe".to_owned()];
+        arguments.extend(
+            family::all()
+                .map(|family| family.name())
+                .filter(|name| glob.is_match(name))
+                .map(|name| format!("--probe={name}")),
+        );
         arguments.extend(self.choice.set_up.reclaim.map(|reclaim| format!("--reclaim={reclaim}")));
         arguments.extend(self.check.iter().map(|glob| format!("--check={glob}")));
         arguments.extend(self.strict.then(|| "--strict".to_owned()));
@@ -135,16 +148,22 @@ impl ProbeFlags {
     }
 
     fn in_cell(&self, rig: &Rig, spec: &GuestSpec, probe: &Probe) -> Result<u8> {
-        conclude(ask::measure(&rig.supply, spec, probe, self.check.as_deref()).0, |answer| {
-            self.format.print(&answer, |answer| plain(&answer.text().unwrap_or_else(|| probe.snapshot(answer))))?;
-            Ok(answer.exit_code(self.strict))
-        })
+        conclude(
+            ask::measure(&rig.supply, spec, probe, Particulars { checks: self.check.as_deref(), artifacts: None }).0,
+            |answer| {
+                self.format.print(&answer, |answer| plain(&answer.text().unwrap_or_else(|| probe.snapshot(answer))))?;
+                Ok(answer.exit_code(self.strict))
+            },
+        )
     }
 }
 
 #[derive(clap::Args)]
 #[command(after_help = format!("Examples:\n  peakrig doctor\n  peakrig doctor --pid 4242\n  peakrig doctor --ssh build-host --json > report.json\n  peakrig doctor --delegation nspawn\n\n{STATUSES}"))]
 pub struct Doctor {
+    /// A cell's id, such as 6.12/partition/root/proactive
+    #[arg(value_name = "CELL")]
+    id: Option<String>,
     /// Ask about another process, such as a container's, by reading only
     #[arg(long, value_name = "N", conflicts_with_all = ["cgroup", "scope"], conflicts_with_all = ONLY_FOR_CELLS)]
     pid: Option<i32>,
@@ -160,12 +179,13 @@ pub struct Doctor {
 
 impl Doctor {
     pub fn run(&self, flags: &RigFlags) -> Result<u8> {
-        if !self.choice.is_given() {
+        if !self.choice.is_given() && self.id.is_none() {
             let pid = self.pid.map(|pid| format!("--pid={pid}"));
             return self.host.ask(["doctor".to_owned()].into_iter().chain(pid).collect(), self.format);
         }
         let rig = flags.open()?;
-        let spec = GuestSpec { cell: self.choice.cell(&rig.project)?, options: self.guest.options() };
+        let spec =
+            GuestSpec { cell: self.choice.cell(&rig.project, self.id.as_deref())?, options: self.guest.options() };
         let print = |diagnosis: Diagnosis| {
             self.format.print(&diagnosis, |diagnosis| plain(&text::diagnosis(diagnosis)))?;
             Ok(diagnosis.exit_code())

@@ -42,15 +42,19 @@ struct SelectionFlags {
     /// Only this probe (repeatable): a name, or a glob such as 'cgroup-*'
     #[arg(long = "probe", value_name = "NAME")]
     probes: Vec<String>,
+    /// Run the profile's set-ups on this kernel alone, which need not be in the matrix
+    #[arg(long)]
+    kernel: Option<String>,
     /// Only the I-th of N parts, counted from 1
     #[arg(long, value_name = "I/N")]
     shard: Option<Shard>,
 }
 
 impl SelectionFlags {
-    fn selection(&self) -> Selection {
-        let SelectionFlags { filters, profiles, probes, shard } = self.clone();
-        Selection { filters, profiles, probes, shard }
+    fn selection(&self, project: &Project) -> Result<Selection> {
+        let SelectionFlags { filters, profiles, probes, kernel, shard } = self.clone();
+        let kernel = kernel.map(|text| project.named_source(&text)).transpose()?;
+        Ok(Selection { filters, profiles, probes, shard, kernel })
     }
 }
 
@@ -81,8 +85,15 @@ impl RunFlags {
     pub fn run(self, rig: &Rig) -> Result<u8> {
         let RunFlags { selection, jobs, out, bless, resume, json, guest } = self;
         let keep_reports = json || out.is_some();
-        let plan =
-            Plan { selection: selection.selection(), options: guest.options(), jobs, out, bless, resume, keep_reports };
+        let plan = Plan {
+            selection: selection.selection(&rig.project)?,
+            options: guest.options(),
+            jobs,
+            out,
+            bless,
+            resume,
+            keep_reports,
+        };
         show(&carry_out(&rig.project, &rig.supply, &plan)?, Format { json })
     }
 }
@@ -104,7 +115,7 @@ pub struct List {
 
 impl List {
     pub fn run(&self, rig: &Rig) -> Result<u8> {
-        let all = rig.project.matrix.select(&self.selection.selection())?;
+        let all = rig.project.matrix.select(&self.selection.selection(&rig.project)?)?;
         let tasks = self.selection.shard.map(|shard| shard.part(&all, |task| &task.cell)).unwrap_or(all);
         let rows: Vec<Value> =
             tasks.iter().map(|task| json!({ "id": task.cell.to_string(), "probe": task.probe.name(), "snapshot_name": task.snapshot_name() })).collect();

@@ -12,7 +12,7 @@ use crate::base::cache::Cache;
 use crate::base::input::{BadInput, bad_input};
 use crate::campaign::project::Project;
 use crate::model::cell::Cell;
-use crate::model::spec::{Accel, GuestOptions, GuestSpec, Share, checked_memory};
+use crate::model::spec::{Accel, GuestOptions, GuestSpec, Share, checked_memory, controller};
 use crate::probe::outcome;
 use crate::supply::archive::Archives;
 use crate::supply::store::{Builds, Supply};
@@ -118,6 +118,12 @@ impl GuestBuilder {
         self
     }
 
+    /// Hands down a controller besides memory, such as `cpu`, or `all`.
+    pub fn controller(mut self, name: impl Into<String>) -> Self {
+        self.options.controllers.push(name.into());
+        self
+    }
+
     /// Provides what a probe needs, such as a second CPU or a disk. Without that, some of its checks are not measured.
     pub fn for_probe(mut self, name: impl Into<String>) -> Self {
         self.probes.push(name.into());
@@ -138,6 +144,7 @@ impl GuestBuilder {
         if self.options.cpus.is_some_and(|count| !(1..=128).contains(&count)) {
             return Err(bad_input!("a guest has 1 to 128 CPUs"));
         }
+        self.options.controllers.iter().try_for_each(|name| controller(name).map(drop)).map_err(BadInput)?;
         let from_environment = std::env::var("PEAKRIG_ACCEL")
             .ok()
             .map(|name| name.parse().map_err(|_| bad_input!("PEAKRIG_ACCEL is auto, kvm or tcg")));

@@ -3,13 +3,15 @@
 use std::ffi::{OsStr, OsString};
 use std::fs::{self};
 use std::io::Seek;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use peakrig_wire::Job;
 use peakrig_wire::axes::Delegation;
+use peakrig_wire::{Job, PACK, PACK_MATCHES, UNPACK};
+use tempfile::TempDir;
 
 use super::vm::Vm;
+use crate::base::files;
 use crate::base::input::bad_input;
 use crate::base::packed::untar;
 use crate::model::transfer::Transfer;
@@ -19,31 +21,24 @@ impl Transfer {
         self.host.metadata().map(drop).map_err(|error| bad_input!("cannot copy in {}: {error}", self.host.display()))
     }
 
-    /// A job that runs `script` with the guest's folder as `$0` and the name in it as `$1`.
-    fn job(&self, script: &str, workdir: Option<&OsStr>) -> Result<(Job, OsString)> {
+    /// The folder in the guest, and the name in it.
+    fn place(&self, workdir: Option<&OsStr>) -> Result<(PathBuf, OsString)> {
         let path = Path::new(workdir.unwrap_or(".".as_ref())).join(&self.guest);
         let (dir, name) = path
             .parent()
             .zip(path.file_name())
             .ok_or_else(|| bad_input!("{} needs a file name", self.guest.display()))?;
-        let dir = Path::new(".").join(dir);
-        Ok((
-            Job { as_root: true, ..Job::new([OsStr::new("sh"), "-c".as_ref(), script.as_ref(), dir.as_ref(), name]) },
-            name.to_owned(),
-        ))
+        Ok((Path::new(".").join(dir), name.to_owned()))
     }
 
-    /// The copy belongs to the cell's user.
+    /// The copy belongs to the cell's user, and keeps its times, modes and holes.
     pub(crate) fn send(&self, vm: &mut Vm, delegation: Delegation, workdir: Option<&OsStr>) -> Result<()> {
         let owner = if delegation.is_container() { 0 } else { delegation.uid() };
-        let (job, name) = self.job(
-            &format!("mkdir -p \"$0\" && cd \"$0\" && tar -xf - && chown -hR {owner}:{owner} \"./$1\""),
-            workdir,
-        )?;
-        let mut builder = tar::Builder::new(tempfile::tempfile()?);
+        let (dir, name) = self.place(workdir)?;
+        let job =
+            Job { as_root: true, ..Job::new([UNPACK.as_ref(), dir.as_os_str(), &name, owner.to_string().as_ref()]) };
+        let mut builder = tar::Builder::new(files::temporary()?);
         builder.follow_symlinks(!self.host.is_dir());
-        builder.sparse(false);
-        builder.mode(tar::HeaderMode::Deterministic);
         let packed = if self.host.is_dir() {
             builder.append_dir_all(name, &self.host)
         } else {
@@ -57,17 +52,35 @@ impl Transfer {
 
     /// Nothing that the guest sends can land outside the destination.
     pub(crate) fn fetch(&self, vm: &mut Vm, workdir: Option<&OsStr>) -> Result<()> {
-        let (job, name) = self.job("cd \"$0\" && tar -cf - \"./$1\"", workdir)?;
-        let mut stream = tempfile::tempfile()?;
-        vm.helper("copy out", &job, None, &mut stream)?;
-        stream.rewind()?;
+        let (dir, name) = self.place(workdir)?;
         let host = std::path::absolute(&self.host)?;
-        let dir = host.parent().context("the destination has no folder")?;
-        fs::create_dir_all(dir)?;
-        let staging = tempfile::tempdir_in(dir).with_context(|| format!("writing to {}", dir.display()))?;
-        untar(stream, staging.path(), |_| true)?;
+        let staging = receive(vm, Job::new([PACK.as_ref(), dir.as_os_str(), &name]), &host)?;
         move_over(&staging.path().join(name), &host).with_context(|| format!("writing {}", host.display()))
     }
+}
+
+impl Vm {
+    /// Copies whatever the globs match into the folder `to`, each under its path in the guest.
+    pub fn fetch_matches(&mut self, globs: &[String], workdir: Option<OsString>, to: &Path) -> Result<()> {
+        let job = Job { workdir, ..Job::new([PACK_MATCHES].into_iter().chain(globs.iter().map(String::as_str))) };
+        let staging = receive(self, job, to)?;
+        fs::create_dir_all(to)
+            .and_then(|()| move_over(staging.path(), to))
+            .with_context(|| format!("writing {}", to.display()))
+    }
+}
+
+/// Unpacks what `job` sends into a new folder beside `destination`.
+fn receive(vm: &mut Vm, job: Job, destination: &Path) -> Result<TempDir> {
+    let mut stream = files::temporary()?;
+    vm.helper("copy out", &Job { as_root: true, ..job }, None, &mut stream)?;
+    stream.rewind()?;
+    let dir = destination.parent().context("the destination has no folder")?;
+    let staging = fs::create_dir_all(dir)
+        .and_then(|()| tempfile::tempdir_in(dir))
+        .with_context(|| format!("writing to {}", dir.display()))?;
+    untar(stream, staging.path(), |_| true)?;
+    Ok(staging)
 }
 
 /// Like `rename`, but a folder is merged into one that is already there.

@@ -78,8 +78,10 @@ impl Devices {
         {
             // virtiofsd wants a listening socket. Its name is needed only for this one connection.
             let private = files::private_temp_dir()?;
-            let listener = UnixListener::bind(private.path().join("s")).context("making a socket for virtiofsd")?;
-            launch.chardev(&tag, UnixStream::connect(private.path().join("s"))?);
+            let dir = File::open(private.path())?;
+            let socket = files::short_path(&dir, "s");
+            let listener = UnixListener::bind(&socket).context("making a socket for virtiofsd")?;
+            launch.chardev(&tag, UnixStream::connect(&socket)?);
             devices.folders.push(Folder { tag, share, listener });
         }
         Ok(devices)
@@ -175,7 +177,8 @@ fn serve(supply: &Supply, folder: &Folder, cell_uid: u32) -> Result<Bound> {
     command
         .args(["--sandbox=none", "--inode-file-handles=never", "--no-announce-submounts", "--log-level=error"])
         .args((!folder.share.writable).then_some("--readonly"));
-    command.arg(if folder.tag == HOST_ROOT { "--cache=always" } else { "--cache=auto" });
+    // Under the host's root, overlayfs would ask for its own attributes at every look-up.
+    command.args(if folder.tag == HOST_ROOT { &["--cache=always"][..] } else { &["--cache=auto", "--xattr"] });
     for (kind, ours) in [("uid", geteuid().as_raw()), ("gid", getegid().as_raw())] {
         command.args([
             format!("--translate-{kind}=squash-guest:0:{ours}:{}", u32::MAX),

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use peakrig_report::environment::Environment;
+use peakrig_wire::Controllers;
 
 use super::hardware::{Hardware, Preinstalled};
 use super::vm::{Trail, Vm};
@@ -68,7 +69,10 @@ pub fn start(supply: &Supply, spec: &GuestSpec, preinstalled: &'static [Preinsta
         let console = error.downcast_ref::<Failure>().map(|failure| failure.console.clone()).unwrap_or_default();
         NoGuest { obstacle: Obstacle::Failed(error), faults: Vec::new(), trail: Trail { console, ..Trail::default() } }
     })?;
-    let obstacle = match vm.set_up(supply, setup, spec.options.controllers.clone()) {
+    let mut controllers = Controllers::default();
+    (controllers.wanted, controllers.needed) = spec.options.controllers.iter().cloned().partition(|name| name == "all");
+    controllers.wanted.extend_from_slice(&spec.options.offered_controllers);
+    let obstacle = match vm.set_up(supply, setup, controllers) {
         Ok(None) => return Ok(vm),
         Ok(Some(feature)) => vm.read_log().map_or_else(Obstacle::Failed, |()| {
             let environment =

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use peakrig_report::environment::Environment;
-use peakrig_wire::{Job, News, Order, RUN_JOB, Setup};
+use peakrig_wire::{Controllers, Job, LOGIN_JOB, News, Order, RUN_JOB, Setup};
 use qapi::qmp;
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
@@ -128,7 +128,7 @@ impl Vm {
 
     /// Turns a bare guest into a cell, or says why the kernel cannot host it. Booted and restored
     /// guests take the same path.
-    pub(super) fn set_up(&mut self, supply: &Supply, setup: Setup, controllers: Vec<String>) -> Result<Option<String>> {
+    pub(super) fn set_up(&mut self, supply: &Supply, setup: Setup, controllers: Controllers) -> Result<Option<String>> {
         // Fetching a tool is no part of any stage's time.
         let _tools = self.devices.tools(supply, &setup)?;
         if self.earlier_console.is_none() {
@@ -258,6 +258,11 @@ impl Vm {
         }
     }
 
+    /// Gives plain SSH logins the job's environment and folder.
+    pub fn set_login(&mut self, job: Job) -> Result<()> {
+        Ok(self.stage("log-in", |vm| vm.port.tell(&Order::Job(LOGIN_JOB, job)))?)
+    }
+
     /// Runs a job of the rig's own, which must succeed.
     pub fn helper(
         &mut self,
@@ -291,9 +296,12 @@ impl Vm {
         Failure { trouble: super::watch::Trouble::Timeout, trace: None, console: self.console(), ..failure }
     }
 
-    /// Brings the kernel's log up to date, so that [`Self::faults`] misses nothing. Fails if that cannot be done.
+    /// Brings the kernel's log up to date, so that [`Self::faults`] misses nothing. Fails if that cannot be
+    /// done, or if a command's status was really the init's.
     pub fn read_log(&mut self) -> Result<()> {
-        self.stage("health", |vm| vm.port.tell(&Order::ReadLog))?;
+        if let News::NotEntered(cause) = self.stage("health", |vm| vm.port.ask(&Order::ReadLog))? {
+            anyhow::bail!("the command did not get into the cell: {cause}");
+        }
         let lost = lock(&self.port.log).lost();
         ensure!(
             lost == 0,

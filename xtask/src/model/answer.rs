@@ -7,6 +7,7 @@ use regex::Regex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::suite::{Suite, TestCase, TestResult};
 use crate::base::text::plain;
 
 /// Any probe gives a `Parity` report where its cell cannot be made.
@@ -16,7 +17,44 @@ pub enum Answer {
     Parity(Box<Report>),
     Cgroup(Box<families::Report>),
     Surface(Surface),
+    Suite(Box<SuiteOutput>),
     Command(Output),
+}
+
+/// The result of a user's probe that has `tests`. The tests' names are redacted.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct SuiteOutput {
+    #[serde(flatten)]
+    pub output: Output,
+    #[serde(flatten)]
+    pub suite: Suite,
+}
+
+impl SuiteOutput {
+    fn headline(&self) -> String {
+        let results =
+            [TestResult::Pass, TestResult::Fail, TestResult::Skip].map(|result| (self.suite.count(result), result));
+        let counts = results.iter().filter(|(count, _)| *count > 0).map(|(count, result)| format!("{count} {result}"));
+        let unfinished = self.suite.unfinished.as_ref().map(|_| "unfinished".to_owned());
+        let end = (self.output.exit_status != Some(0) || self.suite.tests.is_empty()).then(|| self.output.headline());
+        text::list(counts.chain(unfinished).chain(end))
+    }
+
+    /// Sorted, since suites run their tests in parallel or shuffle them.
+    fn snapshot(&self) -> String {
+        let line = |test: &TestCase| format!("test {}: {}", test.name.replace('\n', " "), test.result);
+        let mut lines: Vec<_> = self.suite.tests.iter().map(line).collect();
+        lines.sort();
+        lines.extend(self.suite.unfinished.iter().map(|how| format!("unfinished: {how}")));
+        lines.push(self.output.last_line());
+        plain(&lines.join("\n"))
+    }
+}
+
+pub fn redact(text: &str, redactions: &[(Regex, String)]) -> String {
+    redactions
+        .iter()
+        .fold(text.to_owned(), |text, (pattern, replacement)| pattern.replace_all(&text, replacement).into_owned())
 }
 
 /// The result of a user's probe, before redaction.
@@ -35,15 +73,21 @@ impl Output {
 
     fn snapshot(&self, redactions: &[(Regex, String)]) -> String {
         let section = |name: &str, text: &str| -> String {
-            let redacted = redactions.iter().fold(text.to_owned(), |text, (pattern, replacement)| {
-                pattern.replace_all(&text, replacement).into_owned()
-            });
+            let redacted = redact(text, redactions);
             let ending =
                 if redacted.is_empty() || redacted.ends_with('\n') { "" } else { "\n(no newline at the end)\n" };
             format!("--- {name} ---\n{}{ending}", plain(&redacted))
         };
-        let status = self.exit_status.map_or("timed out".to_owned(), |status| status.to_string());
-        format!("{}{}exit status: {status}", section("stdout", &self.stdout), section("stderr", &self.stderr))
+        section("stdout", &self.stdout) + &section("stderr", &self.stderr) + &self.last_line()
+    }
+
+    fn last_line(&self) -> String {
+        format!("exit status: {}", self.exit_status.map_or("timed out".to_owned(), |status| status.to_string()))
+    }
+
+    /// What a shell gives for a program that it cannot run, or cannot find.
+    pub(crate) fn did_not_start(&self) -> bool {
+        matches!(self.exit_status, Some(126 | 127))
     }
 }
 
@@ -53,7 +97,15 @@ impl Answer {
     }
 
     pub fn output(&self) -> Option<&Output> {
-        if let Answer::Command(output) = self { Some(output) } else { None }
+        match self {
+            Answer::Command(output) => Some(output),
+            Answer::Suite(answer) => Some(&answer.output),
+            _ => None,
+        }
+    }
+
+    pub fn suite(&self) -> Option<&Suite> {
+        if let Answer::Suite(answer) = self { Some(&answer.suite) } else { None }
     }
 
     /// What `expect` is compared with.
@@ -62,7 +114,10 @@ impl Answer {
             Answer::Parity(report) => report.verdict,
             Answer::Cgroup(report) => report.verdict,
             Answer::Surface(_) | Answer::Command(Output { exit_status: Some(0), .. }) => Verdict::Pass,
-            Answer::Command(_) => Verdict::Fail,
+            Answer::Suite(answer) if answer.output.exit_status == Some(0) && !answer.suite.has_failed() => {
+                Verdict::Pass
+            }
+            Answer::Suite(_) | Answer::Command(_) => Verdict::Fail,
         }
     }
 
@@ -76,6 +131,10 @@ impl Answer {
         match self {
             Answer::Parity(report) => report.reasons.iter().map(|reason| reason.detail.clone()).collect(),
             Answer::Cgroup(report) => report.reasons.iter().map(|reason| reason.detail.clone()).collect(),
+            Answer::Suite(answer) => {
+                let failed = answer.suite.tests.iter().filter(|test| test.result == TestResult::Fail);
+                failed.map(|test| format!("{} failed.", test.name)).chain(answer.suite.unfinished.clone()).collect()
+            }
             Answer::Surface(_) | Answer::Command(_) => Vec::new(),
         }
     }
@@ -85,6 +144,7 @@ impl Answer {
             Answer::Parity(report) => Some(report.headline()),
             Answer::Cgroup(report) => Some(report.headline()),
             Answer::Surface(_) => None,
+            Answer::Suite(answer) => Some(answer.headline()),
             Answer::Command(output) => Some(output.headline()),
         }
     }
@@ -95,6 +155,7 @@ impl Answer {
             Answer::Parity(report) => snapshot::render(report),
             Answer::Cgroup(report) => report.snapshot(),
             Answer::Surface(surface) => surface.render(),
+            Answer::Suite(answer) => answer.snapshot(),
             Answer::Command(output) => output.snapshot(redactions),
         }
     }
@@ -104,7 +165,7 @@ impl Answer {
         match self {
             Answer::Parity(report) => snapshot::render_check(report, check.parse().ok()?),
             Answer::Cgroup(report) => report.snapshot_of(check),
-            Answer::Surface(_) | Answer::Command(_) => None,
+            Answer::Surface(_) | Answer::Suite(_) | Answer::Command(_) => None,
         }
     }
 
@@ -113,7 +174,7 @@ impl Answer {
         match self {
             Answer::Parity(report) => Some(text::report(report)),
             Answer::Cgroup(report) => Some(report.text()),
-            Answer::Surface(_) | Answer::Command(_) => None,
+            Answer::Surface(_) | Answer::Suite(_) | Answer::Command(_) => None,
         }
     }
 
@@ -122,7 +183,7 @@ impl Answer {
         match self {
             Answer::Parity(report) => report.exit_code(strict),
             Answer::Cgroup(report) => report.exit_code(),
-            Answer::Surface(_) | Answer::Command(_) => u8::from(self.verdict() != Verdict::Pass),
+            Answer::Surface(_) | Answer::Suite(_) | Answer::Command(_) => u8::from(self.verdict() != Verdict::Pass),
         }
     }
 }

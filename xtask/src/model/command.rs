@@ -12,12 +12,26 @@ pub struct Command {
     pub workdir: Option<OsString>,
     /// `HOST[:GUEST]`.
     pub copy_in: Vec<String>,
+    /// Copied in too. A probe has these.
+    pub files: Vec<Transfer>,
     pub argv: Vec<OsString>,
 }
 
 impl Command {
     pub fn transfers(&self) -> Vec<Transfer> {
-        self.copy_in.iter().map(|text| Transfer::inward(text, Path::new(""))).collect()
+        self.copy_in
+            .iter()
+            .map(|text| Transfer::inward(text, Path::new("")))
+            .chain(self.files.iter().cloned())
+            .collect()
+    }
+
+    /// As one would type it into a shell.
+    pub fn line(&self) -> String {
+        match &self.argv[..] {
+            [shell, flag, line] if shell == "sh" && flag == "-c" => line.display().to_string(),
+            words => shell_words::join(words.iter().map(|word| word.display().to_string())),
+        }
     }
 
     /// The flags and arguments that give the same again.

@@ -18,4 +18,5 @@ pub mod release;
 pub mod run;
 pub mod source;
 pub mod spec;
+pub mod suite;
 pub mod transfer;

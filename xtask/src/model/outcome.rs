@@ -10,9 +10,6 @@ use super::fault::Fault;
 use crate::base::input::{BadInput, bad_input};
 use crate::base::text::{head, tail};
 
-/// What a shell gives for a program that it cannot run, and for one that it cannot find.
-const NOT_STARTED: [u8; 2] = [126, 127];
-
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Outcome {
     /// The kernel's log is clean, and the guest still answers.
@@ -61,9 +58,9 @@ pub enum OutcomeKind {
 impl OutcomeKind {
     pub fn of(answer: &Answer) -> OutcomeKind {
         let reasons = answer.parity().into_iter().flat_map(|report| &report.reasons);
-        match answer.output().map(|output| output.exit_status) {
-            Some(None) => OutcomeKind::TimedOut,
-            Some(Some(status)) if NOT_STARTED.contains(&status) => OutcomeKind::NotStarted,
+        match answer.output() {
+            Some(output) if output.exit_status.is_none() => OutcomeKind::TimedOut,
+            Some(output) if output.did_not_start() => OutcomeKind::NotStarted,
             _ if reasons.map(|reason| reason.code).eq([Cause::KernelLacksFeature.into()]) => OutcomeKind::NotHosted,
             _ if answer.is_undecided() => OutcomeKind::Inconclusive,
             _ => OutcomeKind::Answer,

@@ -10,8 +10,10 @@ use regex::Regex;
 
 use super::answer::Answer;
 use super::cell::Cell;
+use super::command::Command;
 use super::family::{Family, Scope};
-use super::spec::GuestSpec;
+use super::spec::{GuestOptions, GuestSpec};
+use super::suite::Dialect;
 use super::transfer::Transfer;
 use crate::base::input::{BadInput, unknown};
 
@@ -21,13 +23,18 @@ pub enum Probe {
     User(Arc<UserProbe>),
 }
 
-#[derive(Debug)]
+#[derive(Debug, Default)]
 pub struct UserProbe {
     pub name: String,
-    pub argv: Vec<String>,
-    pub files: Vec<Transfer>,
+    pub command: Command,
     pub redactions: Vec<(Regex, String)>,
     pub timeout: Option<Duration>,
+    /// What it asks of its guests.
+    pub guest: GuestOptions,
+    /// How to read single tests from its output.
+    pub tests: Option<Dialect>,
+    /// Globs in the guest.
+    pub artifacts: Vec<String>,
 }
 
 impl Probe {
@@ -65,7 +72,15 @@ impl Probe {
 
     /// What is copied in before it runs.
     pub fn files(&self) -> &[Transfer] {
-        if let Probe::User(probe) = self { &probe.files } else { &[] }
+        if let Probe::User(probe) = self { &probe.command.files } else { &[] }
+    }
+
+    pub fn command(&self) -> Option<&Command> {
+        if let Probe::User(probe) = self { Some(&probe.command) } else { None }
+    }
+
+    pub fn artifacts(&self) -> &[String] {
+        if let Probe::User(probe) = self { &probe.artifacts } else { &[] }
     }
 
     /// The cell that stands for all those that differ from `cell` in nothing that this probe depends on.
@@ -81,8 +96,9 @@ impl Probe {
     /// The guest that it runs in: `spec`, with what it needs added.
     pub fn guest(&self, spec: &GuestSpec) -> GuestSpec {
         let mut spec = spec.clone();
-        if let Probe::Family(family) = self {
-            family.equip(&mut spec);
+        match self {
+            Probe::Family(family) => family.equip(&mut spec),
+            Probe::User(probe) => spec.options.fill_from(&probe.guest),
         }
         spec
     }

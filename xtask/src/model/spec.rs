@@ -11,6 +11,8 @@ use std::time::Duration;
 use humantime::format_duration;
 
 use super::cell::Cell;
+use super::transfer::split;
+use crate::base::input::{size, unknown};
 
 const MEMORY: u64 = 512 << 20;
 const STAGE_LIMIT: Duration = Duration::from_secs(180);
@@ -62,8 +64,10 @@ pub struct GuestOptions {
     pub gdb: bool,
     /// Host folders that `host_root` must show even where it mounts a tmpfs above them.
     pub keep_visible: Vec<OsString>,
-    /// Handed down to the cell besides memory, where the kernel has them.
+    /// Handed down to the cell besides memory: names, or `all`.
     pub controllers: Vec<String>,
+    /// Handed down too, where the kernel has them.
+    pub offered_controllers: Vec<String>,
 }
 
 /// What of a [`GuestSpec`] a guest has before it is saved. The rest is plugged in afterwards.
@@ -80,6 +84,12 @@ pub struct Bare {
 }
 
 impl Share {
+    /// From `HOST[:GUEST][:rw]`. A relative path on the host starts at `base`.
+    pub(crate) fn parse(text: &str, base: &Path) -> Result<Share, String> {
+        let (host, guest) = split(text.strip_suffix(":rw").or(text.strip_suffix(":ro")).unwrap_or(text), base);
+        Share::new(&base.join(host), guest.map(Path::new), text.ends_with(":rw"))
+    }
+
     /// In the guest it has the host's path, unless another is given.
     pub(crate) fn new(host: &Path, guest: Option<&Path>, writable: bool) -> Result<Share, String> {
         let host = host
@@ -117,6 +127,7 @@ impl GuestSpec {
             gdb: _,
             keep_visible: _,
             controllers: _,
+            offered_controllers: _,
         } = &self.options;
         let for_cell = self.cell.kernel_arguments().into_iter().flatten().map(str::to_owned);
         Bare {
@@ -159,6 +170,21 @@ impl GuestOptions {
         self.shares.iter().any(|share| share.writable)
     }
 
+    /// Takes from what a probe asks for whatever these options leave open.
+    pub fn fill_from(&mut self, probe: &GuestOptions) {
+        self.cpus = self.cpus.or(probe.cpus);
+        self.memory = self.memory.or(probe.memory);
+        // On the kernel's command line and among mounts, the later one wins.
+        self.append.splice(..0, probe.append.iter().cloned());
+        self.shares.splice(..0, probe.shares.iter().cloned());
+        self.host_root |= probe.host_root;
+        self.disk |= probe.disk;
+        self.keep_visible.extend_from_slice(&probe.keep_visible);
+        if self.controllers.is_empty() {
+            self.controllers.clone_from(&probe.controllers);
+        }
+    }
+
     /// Each flag comes after a space.
     pub fn flags(&self) -> String {
         let GuestOptions {
@@ -174,9 +200,10 @@ impl GuestOptions {
             host_root,
             disk,
             gdb,
+            controllers,
             // These follow from the command or the probe:
             keep_visible: _,
-            controllers: _,
+            offered_controllers: _,
         } = self;
         let mut words: Vec<String> = append.iter().map(|arguments| format!("--append={arguments}")).collect();
         words.extend(cpus.map(|count| format!("--cpus={count}")));
@@ -189,11 +216,21 @@ impl GuestOptions {
         words.extend(shares.iter().map(|Share { host, guest, writable }| {
             format!("--share={}:{}{}", host.display(), guest.display(), if *writable { ":rw" } else { "" })
         }));
+        words.extend((!controllers.is_empty()).then(|| format!("--controllers={}", controllers.join(","))));
         for (on, flag) in [(host_root, "--host-root"), (disk, "--disk"), (gdb, "--gdb")] {
             words.extend(on.then(|| flag.to_owned()));
         }
         words.iter().map(|word| format!(" {}", shell_words::quote(word))).collect()
     }
+}
+
+pub fn controller(name: &str) -> Result<String, String> {
+    const KNOWN: [&str; 10] = ["all", "cpu", "cpuset", "dmem", "hugetlb", "io", "memory", "misc", "pids", "rdma"];
+    if KNOWN.contains(&name) { Ok(name.to_owned()) } else { Err(unknown("controller", name, KNOWN)) }
+}
+
+pub fn memory(text: &str) -> Result<u64, String> {
+    checked_memory(size(text)?)
 }
 
 /// A guest's memory in whole MiB, if it is enough.

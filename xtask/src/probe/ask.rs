@@ -1,8 +1,9 @@
 //! Runs a probe in a guest, and has its output judged.
 
+use std::path::Path;
 use std::time::Duration;
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, anyhow};
 use peakrig_report::doctor::Diagnosis;
 use peakrig_wire::{Job, PROBE};
 
@@ -10,17 +11,36 @@ use super::outcome::{UNDER_TEST, in_guest};
 use crate::base::text::tail;
 use crate::machine::ssh::{Captured, Streams};
 use crate::machine::vm::{Trail, Vm};
-use crate::model::answer::{Answer, Output};
+use crate::model::answer::{Answer, Output, SuiteOutput, redact};
 use crate::model::family::Observed;
 use crate::model::outcome::Outcome;
 use crate::model::probe::Probe;
 use crate::model::spec::GuestSpec;
+use crate::model::suite::Suite;
 use crate::supply::store::Supply;
 
-/// Makes the guest that the probe needs, and runs it there, once. It need not run more than `checks`.
-pub fn measure(supply: &Supply, spec: &GuestSpec, probe: &Probe, checks: Option<&str>) -> (Outcome, Trail) {
+/// What else is asked of a probe's run.
+#[derive(Clone, Copy, Default)]
+pub struct Particulars<'a> {
+    /// A family need not run more than the checks that this glob matches.
+    pub checks: Option<&'a str>,
+    /// Where a probe's artifacts go.
+    pub artifacts: Option<&'a Path>,
+}
+
+/// Makes the guest that the probe needs, and runs it there, once.
+pub fn measure(supply: &Supply, spec: &GuestSpec, probe: &Probe, particulars: Particulars<'_>) -> (Outcome, Trail) {
     let spec = probe.guest(spec);
-    let (answer, trail) = in_guest(supply, &spec, |vm| ask(vm, &spec, probe, checks));
+    let (answer, trail) = in_guest(supply, &spec, |vm| {
+        let answer = ask(vm, &spec, probe, particulars.checks);
+        let kept = match (probe, particulars.artifacts) {
+            (Probe::User(probe), Some(dir)) if !probe.artifacts.is_empty() && !vm.has_ended() => {
+                vm.fetch_matches(&probe.artifacts, probe.command.workdir(&spec.options)?, dir)
+            }
+            _ => Ok(()),
+        };
+        answer.and_then(|answer| kept.map(|()| answer))
+    });
     (answer.map_or_else(|outcome| outcome, Outcome::Ended), trail)
 }
 
@@ -32,8 +52,21 @@ pub fn ask(vm: &mut Vm, spec: &GuestSpec, probe: &Probe, checks: Option<&str>) -
             read(&output, |json| family.judge(&Observed { cell: &spec.cell, json, describe: &describe }))
         }
         Probe::User(probe) => {
-            probe.files.iter().try_for_each(|file| file.send(vm, spec.cell.delegation, None))?;
-            capture(vm, &Job::new(&probe.argv), spec.options.probe_limit(probe.timeout)).map(Answer::Command)
+            let limit = spec.options.probe_limit(probe.timeout);
+            let output = capture(|streams| probe.command.run(vm, spec, Some(limit), streams))?;
+            vm.sync_shares(&spec.options)?;
+            let Some(dialect) = probe.tests.filter(|_| !output.did_not_start()) else {
+                return Ok(Answer::Command(output));
+            };
+            let redacted = redact(&output.stdout, &probe.redactions);
+            let suite = Suite::read(dialect, &redacted, output.exit_status.is_some()).map_err(|error| {
+                anyhow!(
+                    "{error}\n--- the end of its standard error ({}) ---\n{}",
+                    output.headline(),
+                    tail(&output.stderr, 10)
+                )
+            })?;
+            Ok(Answer::Suite(Box::new(SuiteOutput { output, suite })))
         }
     }
 }
@@ -44,16 +77,17 @@ pub fn doctor(vm: &mut Vm, limit: Duration) -> Result<Diagnosis> {
     Ok(Diagnosis { environment: vm.describe(diagnosis.environment), ..diagnosis })
 }
 
-fn capture(vm: &mut Vm, job: &Job, limit: Duration) -> Result<Output> {
+fn capture(run: impl FnOnce(Streams<'_>) -> Result<Option<u8>>) -> Result<Output> {
     let (mut output, mut errors) = (Captured::default(), Captured::default());
     let streams = Streams { input: None, output: &mut output, errors: &mut errors, terminal: false };
-    let exit_status = vm.run(UNDER_TEST, job, Some(limit), streams)?;
+    let exit_status = run(streams)?;
     Ok(Output { exit_status, stdout: output.text(), stderr: errors.text() })
 }
 
 /// A built-in probe always ends, so running out of time is no behaviour of its.
 fn built_in(vm: &mut Vm, arguments: &[String], limit: Duration) -> Result<Output> {
-    let output = capture(vm, &Job::new([PROBE].into_iter().chain(arguments.iter().map(String::as_str))), limit)?;
+    let job = Job::new([PROBE].into_iter().chain(arguments.iter().map(String::as_str)));
+    let output = capture(|streams| vm.run(UNDER_TEST, &job, Some(limit), streams))?;
     if output.exit_status.is_none() { Err(vm.overdue(UNDER_TEST, limit).into()) } else { Ok(output) }
 }
 

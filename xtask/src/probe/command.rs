@@ -22,7 +22,8 @@ impl Command {
         // `go test` builds its programs in /tmp.
         let program_dir =
             self.argv.first().and_then(|program| Some(Path::new(program).canonicalize().ok()?.parent()?.to_owned()));
-        let keep_visible = std::env::current_dir().into_iter().chain(program_dir).map(OsString::from).collect();
+        let dirs = std::env::current_dir().into_iter().chain(program_dir).map(OsString::from);
+        let keep_visible = dirs.chain(options.keep_visible.iter().cloned()).collect();
         Ok(GuestOptions { keep_visible, ..options.clone() })
     }
 
@@ -62,10 +63,16 @@ impl Command {
         limit: Option<Duration>,
         streams: Streams<'_>,
     ) -> Result<Option<u8>> {
+        let job = self.bring(vm, spec)?;
+        vm.run(UNDER_TEST, &job, limit, streams)
+    }
+
+    /// Copies the files in, and gives the job that would run the command.
+    pub fn bring(&self, vm: &mut Vm, spec: &GuestSpec) -> Result<Job> {
         let job = self.job(&spec.options)?;
         self.transfers()
             .iter()
             .try_for_each(|transfer| transfer.send(vm, spec.cell.delegation, job.workdir.as_deref()))?;
-        vm.run(UNDER_TEST, &job, limit, streams)
+        Ok(job)
     }
 }

@@ -28,9 +28,9 @@ pub enum Test {
 }
 
 impl Question {
-    fn current(&self) -> current::Inquiry {
+    fn current(&self, rig: &Rig) -> current::Inquiry {
         let test = match &self.test {
-            Test::Probe(probe) => current::Test::Probe(probe.current()),
+            Test::Probe(probe) => current::Test::Probe(rig.project.matrix.whole(probe)),
             Test::Check(id) => current::Test::Check(Probe::Parity.current(), id.to_string()),
             Test::Command(command) => current::Test::Command(command.current()),
         };
@@ -43,7 +43,7 @@ pub mod commits {
     use super::{Bisection, Question, Result, Rig, current};
 
     pub fn run(rig: &Rig, question: &Question, dir: &std::path::Path, old: &str, new: &str) -> Result<Bisection> {
-        current::commits::run(rig, &question.current(), dir, old, new)
+        current::commits::run(rig, &question.current(rig), dir, old, new)
     }
 }
 
@@ -52,6 +52,6 @@ pub mod releases {
     use crate::model::source::Source;
 
     pub fn run(rig: &Rig, question: &Question, old: &Source, new: &Source, with_mainline: bool) -> Result<Bisection> {
-        current::releases::run(rig, &question.current(), old, new, with_mainline)
+        current::releases::run(rig, &question.current(rig), old, new, with_mainline)
     }
 }

@@ -30,7 +30,7 @@ pub struct Command {
 impl Command {
     pub(super) fn current(&self) -> current::Command {
         let Command { env, workdir, copy_in, argv } = self.clone();
-        current::Command { env, workdir, copy_in, argv }
+        current::Command { env, workdir, copy_in, argv, files: Vec::new() }
     }
 
     pub fn extras(&self, extras: &Extras) -> Result<Extras> {

@@ -1,5 +1,6 @@
 use std::fmt;
 use std::path::Path;
+use std::sync::Arc;
 
 use anyhow::Result;
 use indexmap::IndexMap;
@@ -17,6 +18,8 @@ pub struct Matrix {
     pub kernel_lines: IndexMap<String, usize>,
     pub probes: IndexMap<String, Probe>,
     parsed: current::Matrix,
+    /// What `probes` was at first.
+    given: IndexMap<String, Probe>,
 }
 
 #[derive(Clone, Debug)]
@@ -36,10 +39,6 @@ impl Task {
         probe::Task { cell: self.cell.clone(), probe: self.probe.current() }
     }
 
-    fn all_of(tasks: Vec<probe::Task>) -> Vec<Task> {
-        tasks.into_iter().filter_map(|task| Some(Task { probe: Probe::of(&task.probe)?, cell: task.cell })).collect()
-    }
-
     pub fn snapshot_name(&self) -> String {
         self.current().snapshot_name()
     }
@@ -47,16 +46,39 @@ impl Task {
 
 impl Matrix {
     pub(super) fn of(parsed: current::Matrix) -> Matrix {
-        let probes = parsed.probes.iter().filter_map(|(name, probe)| Some((name.clone(), Probe::of(probe)?))).collect();
-        Matrix { kernels: parsed.kernels.clone(), kernel_lines: parsed.kernel_lines.clone(), probes, parsed }
+        let probes: IndexMap<_, _> =
+            parsed.probes.iter().filter_map(|(name, probe)| Some((name.clone(), Probe::of(probe)?))).collect();
+        Matrix {
+            kernels: parsed.kernels.clone(),
+            kernel_lines: parsed.kernel_lines.clone(),
+            given: probes.clone(),
+            probes,
+            parsed,
+        }
     }
 
     pub(super) fn current(&self) -> current::Matrix {
         let mut matrix = self.parsed.clone();
         (matrix.kernels, matrix.kernel_lines) = (self.kernels.clone(), self.kernel_lines.clone());
         matrix.probes.retain(|name, probe| self.probes.contains_key(name) || Probe::of(probe).is_none());
-        matrix.probes.extend(self.probes.iter().map(|(name, probe)| (name.clone(), probe.current())));
+        matrix.probes.extend(self.probes.iter().map(|(name, probe)| (name.clone(), self.whole(probe))));
         matrix
+    }
+
+    /// A probe that came from the file gets back the keys that its released type cannot hold.
+    pub(super) fn whole(&self, probe: &Probe) -> probe::Probe {
+        match (probe, self.given.get(probe.name())) {
+            (Probe::User(ours), Some(Probe::User(given))) if Arc::ptr_eq(ours, given) => {
+                self.parsed.probes[probe.name()].clone()
+            }
+            _ => probe.current(),
+        }
+    }
+
+    fn tasks(&self, tasks: Vec<probe::Task>) -> Vec<Task> {
+        let task =
+            |task: probe::Task| Some(Task { probe: self.probes.get(task.probe.name())?.clone(), cell: task.cell });
+        tasks.into_iter().filter_map(task).collect()
     }
 
     pub fn parse(text: &str, base: &Path) -> Result<Matrix, current::Error> {
@@ -80,11 +102,11 @@ impl Matrix {
     }
 
     pub fn all_tasks(&self) -> Vec<Task> {
-        Task::all_of(self.current().all_tasks())
+        self.tasks(self.current().all_tasks())
     }
 
     pub fn select(&self, selection: &select::Selection) -> Result<Vec<Task>> {
-        self.current().select(&selection.current()).map(Task::all_of)
+        self.current().select(&selection.current()).map(|tasks| self.tasks(tasks))
     }
 }
 
@@ -111,7 +133,7 @@ pub mod select {
     impl Selection {
         pub(crate) fn current(&self) -> current::select::Selection {
             let Selection { filters, profiles, probes, shard } = self.clone();
-            current::select::Selection { filters, profiles, probes, shard }
+            current::select::Selection { filters, profiles, probes, shard, kernel: None }
         }
     }
 

@@ -1,9 +1,11 @@
 use std::sync::Arc;
+use std::time::Duration;
 
 use anyhow::Result;
 use peakrig_report::Report;
 use peakrig_report::doctor::Diagnosis;
 use peakrig_report::surface::Surface;
+use regex::Regex;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -12,9 +14,10 @@ use super::rig::Rig;
 use super::vm::{Extras, Failure, Guest, Options, Timing, Trouble};
 use crate::machine::start::{NoGuest, Obstacle};
 pub use crate::model::answer::Output;
+use crate::model::command::Command;
 use crate::model::family::{self, Family, Scope};
-pub use crate::model::probe::UserProbe;
 use crate::model::spec::GuestSpec;
+use crate::model::transfer::Transfer;
 use crate::model::{answer, probe};
 pub use crate::probe::outcome::UNDER_TEST;
 use crate::probe::{ask, outcome};
@@ -40,12 +43,22 @@ pub struct Attempt {
     pub timings: Vec<Timing>,
 }
 
+#[derive(Debug)]
+pub struct UserProbe {
+    pub name: String,
+    pub argv: Vec<String>,
+    pub files: Vec<Transfer>,
+    pub redactions: Vec<(Regex, String)>,
+    pub timeout: Option<Duration>,
+}
+
 impl Answer {
     pub(super) fn of(answer: answer::Answer) -> Option<Answer> {
         match answer {
             answer::Answer::Parity(report) => Some(Answer::Parity(report)),
             answer::Answer::Surface(surface) => Some(Answer::Surface(surface)),
             answer::Answer::Command(output) => Some(Answer::Command(output)),
+            answer::Answer::Suite(answer) => Some(Answer::Command(answer.output)),
             answer::Answer::Cgroup(_) => None,
         }
     }
@@ -66,7 +79,13 @@ impl Answer {
 impl Probe {
     pub(super) fn of(probe: &probe::Probe) -> Option<Probe> {
         match probe {
-            probe::Probe::User(probe) => Some(Probe::User(probe.clone())),
+            probe::Probe::User(probe) => Some(Probe::User(Arc::new(UserProbe {
+                name: probe.name.clone(),
+                argv: probe.command.argv.iter().map(|word| word.display().to_string()).collect(),
+                files: probe.command.files.clone(),
+                redactions: probe.redactions.clone(),
+                timeout: probe.timeout,
+            }))),
             family => [Probe::Parity, Probe::Surface].into_iter().find(|old| old.name() == family.name()),
         }
     }
@@ -75,7 +94,17 @@ impl Probe {
         match self {
             Probe::Parity => probe::Probe::Family(&family::Parity),
             Probe::Surface => probe::Probe::Family(&family::Surface),
-            Probe::User(probe) => probe::Probe::User(probe.clone()),
+            Probe::User(probe) => probe::Probe::User(Arc::new(probe::UserProbe {
+                name: probe.name.clone(),
+                command: Command {
+                    argv: probe.argv.iter().map(Into::into).collect(),
+                    files: probe.files.clone(),
+                    ..Command::default()
+                },
+                redactions: probe.redactions.clone(),
+                timeout: probe.timeout,
+                ..probe::UserProbe::default()
+            })),
         }
     }
 
@@ -101,11 +130,12 @@ impl Probe {
 }
 
 pub fn attempt(rig: &Rig, task: &Task, options: &Options, extras: &Extras) -> Attempt {
-    let spec = GuestSpec::new(&task.cell, &options.current(extras));
+    let probe = rig.project.matrix.whole(&task.probe);
+    let spec = probe.guest(&GuestSpec::new(&task.cell, &options.current(extras)));
     match outcome::start(rig, &spec) {
         Ok(vm) => {
             let mut guest = Guest::of(vm);
-            let answer = guest.checked(|vm| ask::ask(vm, &spec, &task.probe.current(), None));
+            let answer = guest.checked(|vm| ask::ask(vm, &spec, &probe, None));
             let answer = answer.and_then(|answer| {
                 Answer::of(answer).ok_or_else(|| anyhow::anyhow!("a released probe gave a newer answer"))
             });

@@ -211,7 +211,8 @@ pub fn run(rig: &Rig, request: &Request) -> Result<Run> {
 }
 
 pub fn one(rig: &Rig, task: &Task, options: &Options) -> Record {
-    Record::of(crate::campaign::run::one(&rig.project.current(), rig, &task.current(), &options.alone()))
+    let task = crate::model::probe::Task { cell: task.cell.clone(), probe: rig.project.matrix.whole(&task.probe) };
+    Record::of(crate::campaign::run::one(&rig.project.current(), rig, &task, &options.alone()))
 }
 
 pub mod findings {

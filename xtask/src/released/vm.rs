@@ -10,7 +10,6 @@ use peakrig_wire::Job;
 use peakrig_wire::axes::Delegation;
 
 use super::rig::Rig;
-use crate::cli::guest::memory;
 use crate::machine::keeper::Kept;
 use crate::machine::ssh::Streams;
 use crate::machine::start::NoGuest;
@@ -21,7 +20,7 @@ use crate::model::cell::Cell;
 use crate::model::fault::Fault;
 pub use crate::model::run::Timing;
 pub use crate::model::spec::{Accel, Share};
-use crate::model::spec::{GuestOptions, GuestSpec};
+use crate::model::spec::{GuestOptions, GuestSpec, memory};
 use crate::model::transfer::Transfer;
 use crate::probe::outcome;
 

@@ -1,4 +1,4 @@
-//! `junit.xml`: a suite for each kernel, and a case for each cell and probe.
+//! `junit.xml`: a suite for each kernel, a case for each cell and probe, and one for each test of a suite.
 
 use std::io::Write;
 use std::time::Duration;
@@ -8,8 +8,10 @@ use indexmap::IndexMap;
 use quick_junit::{NonSuccessKind, Report, TestCase, TestCaseStatus, TestRerun, TestSuite};
 
 use crate::base::text::{head, plain};
+use crate::model::answer::Answer;
 use crate::model::outcome::OutcomeKind;
 use crate::model::run::{Record, Run, Status};
+use crate::model::suite::TestResult;
 
 pub fn write(run: &Run, to: &mut dyn Write) -> Result<()> {
     let mut suites: IndexMap<&str, TestSuite> = IndexMap::new();
@@ -18,10 +20,28 @@ pub fn write(run: &Run, to: &mut dyn Write) -> Result<()> {
         status.set_type("missing").set_message("no shard has a result for this cell");
         (task.split('/').next().unwrap_or_default(), TestCase::new(plain(task), status))
     });
-    for (kernel, case) in run.cells.iter().map(|record| (record.kernel_and_set_up().0, case(record))).chain(missing) {
+    let cases = run.cells.iter().flat_map(|record| {
+        [case(record)].into_iter().chain(tests(record)).map(|case| (record.kernel_and_set_up().0, case))
+    });
+    for (kernel, case) in cases.chain(missing) {
         suites.entry(kernel).or_insert_with(|| TestSuite::new(plain(kernel))).add_test_case(case);
     }
     Ok(Report::new("peakrig").add_test_suites(suites.into_values()).serialize(to)?)
+}
+
+/// Each has its own result, whatever the snapshot says.
+fn tests(record: &Record) -> impl Iterator<Item = TestCase> {
+    record.report.iter().filter_map(Answer::suite).flat_map(|suite| &suite.tests).map(|test| {
+        let mut status = match test.result {
+            TestResult::Pass => TestCaseStatus::success(),
+            TestResult::Fail => TestCaseStatus::non_success(NonSuccessKind::Failure),
+            TestResult::Skip => TestCaseStatus::skipped(),
+        };
+        status.set_message(head(&test.message, 1)).set_description(head(&test.message, 300));
+        let mut case = TestCase::new(plain(&test.name), status);
+        case.set_classname(plain(&format!("{} {}", record.probe, record.id)));
+        case
+    })
 }
 
 fn case(record: &Record) -> TestCase {

@@ -3,10 +3,12 @@
 //! The grid and the findings are HTML. Each cell's details travel as JSON, and the page's script
 //! builds them from text nodes when the cell is opened.
 
+use std::collections::BTreeMap;
 use std::io::Write;
 use std::path::Path;
 
 use anyhow::Result;
+use indexmap::IndexMap;
 use minijinja::value::Serde;
 use minijinja::{Environment, context};
 use peakrig_report::observation::{Action, Step};
@@ -17,6 +19,7 @@ use crate::base::text::{head, plain, tail};
 use crate::campaign::folder;
 use crate::model::answer::Answer;
 use crate::model::run::{Finding, Record, Run};
+use crate::model::suite::TestResult;
 
 pub fn write(run: &Run, out: &Path, to: &mut dyn Write) -> Result<()> {
     let mut grid = Grid::of(run);
@@ -42,6 +45,7 @@ pub fn write(run: &Run, out: &Path, to: &mut dyn Write) -> Result<()> {
         kernels => Serde(grid.kernels.iter().map(|name| plain(name)).collect::<Vec<String>>()),
         rows => Serde(rows),
         findings => Serde(run.findings.iter().map(finding).collect::<Vec<Value>>()),
+        suites => Serde(suites(run, &grid)),
         missing => Serde(&run.missing),
         orphans => Serde(&run.orphans),
         style => include_str!("page/page.css"),
@@ -56,6 +60,25 @@ pub fn write(run: &Run, out: &Path, to: &mut dyn Write) -> Result<()> {
         )?;
     }
     Ok(writeln!(to, "<script>\n{}</script>", include_str!("page/page.js"))?)
+}
+
+/// For each row of the grid that has single tests: those against the kernels, the ones that differ or fail first.
+fn suites(run: &Run, grid: &Grid<'_>) -> Vec<Value> {
+    let table = |(name, row): (&String, &IndexMap<&str, usize>)| {
+        let mut tests: BTreeMap<&str, Vec<Option<TestResult>>> = BTreeMap::new();
+        for (column, index) in row.values().enumerate() {
+            for test in run.cells[*index].report.iter().filter_map(Answer::suite).flat_map(|suite| &suite.tests) {
+                tests.entry(&test.name).or_insert_with(|| vec![None; row.len()])[column] = Some(test.result);
+            }
+        }
+        let mut tests: Vec<_> = tests.into_iter().map(|(name, results)| (plain(name), results)).collect();
+        tests.sort_by_key(|(_, results)| {
+            results.iter().all(|result| *result == results[0] && *result != Some(TestResult::Fail))
+        });
+        let kernels: Vec<_> = row.keys().map(|name| plain(name)).collect();
+        (!tests.is_empty()).then(|| json!({ "name": plain(name), "kernels": kernels, "tests": tests }))
+    };
+    grid.rows.iter().filter_map(table).collect()
 }
 
 fn cell(record: &Record, out: &Path) -> Value {

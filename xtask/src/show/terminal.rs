@@ -80,12 +80,7 @@ pub fn render(run: &Run) -> String {
     }
     let pending = run.cells.iter().any(|record| record.can_be_blessed() && !record.blessed);
     blocks.push(
-        totals(run)
-            + if pending {
-                "\nAccept drifted and new snapshots with `run --bless` or `cargo insta review`."
-            } else {
-                ""
-            },
+        totals(run) + if pending { "\nAccept drifted and new snapshots with `run --bless` or `review`." } else { "" },
     );
     blocks.join("\n\n")
 }

@@ -163,7 +163,8 @@ impl Selection {
         let (cgroup, scratch) = (place.cgroup.clone(), self.scratch.clone());
         let no_scope = place.scope.then(|| format!("systemd-run: {}", crate::scope::restart()));
         let options = Options { cgroup, no_scope, throwaway: self.throwaway, scratch, trace: self.trace };
-        let observation = observe(family, checks, &options)?;
+        let mut observation = observe(family, checks, &options)?;
+        observation.partial = !self.check.is_empty();
         interrupt::check()?;
         let (text, status) = if self.observation {
             (serde_json::to_string(&observation)?, 0)

@@ -12,7 +12,9 @@ use crate::report::Schema;
 pub fn judge(observation: Observation) -> Result<Report, Error> {
     let family = Family::named(&observation.family)
         .ok_or_else(|| Error(format!("there is no family {:?}", observation.family)))?;
-    judge_by(&family.checks(), observation)
+    let mut checks = family.checks();
+    checks.retain(|check| !observation.partial || observation.traces.iter().any(|trace| trace.check == check.id));
+    judge_by(&checks, observation)
 }
 
 pub fn judge_by(checks: &[Check], observation: Observation) -> Result<Report, Error> {

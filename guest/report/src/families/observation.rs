@@ -19,6 +19,8 @@ pub struct Observation {
     pub obstacle: Option<Obstacle>,
     /// The values that this host gave to `$page`, `$dev` and the like.
     pub variables: BTreeMap<String, String>,
+    /// Whether only some of the checks were asked for.
+    pub partial: bool,
     pub traces: Vec<Trace>,
 }
 

@@ -14,7 +14,8 @@ use crate::model::outcome::{Blame, Outcome, OutcomeKind};
 use crate::model::probe::Probe;
 use crate::model::source::Source;
 use crate::model::spec::{GuestOptions, GuestSpec};
-use crate::probe::{ask, outcome};
+use crate::probe::ask::{self, Particulars};
+use crate::probe::outcome;
 use crate::supply::store::Supply;
 
 /// As with `git bisect run`.
@@ -62,12 +63,13 @@ impl Test {
 
 impl Inquiry {
     pub(super) fn inputs(&self, supply: &Supply) -> Option<Inputs> {
-        let (test, files) = match &self.test {
-            // The job has the values of the variables that are passed on.
-            Test::Command(command) => (format!("{:?}", command.job(&self.spec.options).ok()?), command.transfers()),
-            Test::Probe(probe) | Test::Check(probe, _) => (String::new(), probe.files().to_vec()),
-        };
-        Inputs::of(supply, &self.spec, &format!("{:?} {test} {}", self.test, self.repeat), &files)
+        let asked = format!("{:?} {}", self.test, self.repeat);
+        match &self.test {
+            Test::Command(command) => Inputs::of(supply, &self.spec, &asked, Some(command)),
+            Test::Probe(probe) | Test::Check(probe, _) => {
+                Inputs::of(supply, &probe.guest(&self.spec), &asked, probe.command())
+            }
+        }
     }
 
     /// Tests a kernel `repeat` times, or until that is of no use, and counts the `boots`.
@@ -93,8 +95,10 @@ impl Inquiry {
 
     fn observe(&self, supply: &Supply, spec: &GuestSpec) -> Result<Conduct> {
         let outcome = match &self.test {
-            Test::Probe(probe) => ask::measure(supply, spec, probe, None).0,
-            Test::Check(probe, id) => ask::measure(supply, spec, probe, Some(id)).0,
+            Test::Probe(probe) => ask::measure(supply, spec, probe, Particulars::default()).0,
+            Test::Check(probe, id) => {
+                ask::measure(supply, spec, probe, Particulars { checks: Some(id), artifacts: None }).0
+            }
             Test::Command(command) => run_command(supply, spec, command)?,
         };
         Ok(match (outcome.kind(), outcome) {

@@ -47,7 +47,7 @@ impl Folder {
     }
 
     pub fn path(&self, name: &str) -> PathBuf {
-        Path::new(&crate::base::files::inherited_path(&self.handle)).join(name)
+        crate::base::files::short_path(&self.handle, name)
     }
 
     pub fn connect(&self, name: &str, uid: u32, pid: i32) -> Result<UnixStream> {

@@ -1,5 +1,6 @@
 //! The cgroup families, which differ only in their checks and their needs.
 
+use globset::Glob;
 use indexmap::IndexMap;
 use peakrig_report::families;
 use peakrig_wire::axes::Delegation;
@@ -42,18 +43,20 @@ impl Family for families::Family {
         options.disk |= self.needs.disk;
         // Real root enables what it needs by itself.
         if cell.delegation != Delegation::Root {
-            options.controllers.extend(self.needs.controllers.iter().map(|name| (*name).to_owned()));
+            options.offered_controllers.extend(self.needs.controllers.iter().map(|name| (*name).to_owned()));
         }
     }
 
     fn arguments(&self, spec: &GuestSpec, checks: Option<&str>) -> Vec<String> {
         let fixed = ["probe", "--probe", self.name, "--observation", "--throwaway"];
+        let glob = checks.and_then(|pattern| Glob::new(pattern).ok()).map(|glob| glob.compile_matcher());
+        let chosen = glob.iter().flat_map(|glob| Family::checks(self).into_iter().filter(|(id, _)| glob.is_match(id)));
         let scratch = (self.needs.disk && spec.options.disk).then_some("--scratch=/scratch");
         fixed
             .into_iter()
             .chain(scratch)
             .map(str::to_owned)
-            .chain(checks.map(|glob| format!("--check={glob}")))
+            .chain(chosen.map(|(id, _)| format!("--check={id}")))
             .collect()
     }
 

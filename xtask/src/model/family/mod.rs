@@ -53,6 +53,11 @@ pub trait Family: Debug + Sync {
     /// The arguments that make `peakrig-probe` print an observation. It need not run more than `checks`.
     fn arguments(&self, spec: &GuestSpec, checks: Option<&str>) -> Vec<String>;
 
+    /// The arguments that make it print a report for people.
+    fn arguments_for_people(&self, spec: &GuestSpec) -> Vec<String> {
+        self.arguments(spec, None).into_iter().filter(|word| word != "--json" && word != "--observation").collect()
+    }
+
     fn judge(&self, observed: &Observed<'_>) -> anyhow::Result<Answer>;
 }
 

@@ -10,6 +10,7 @@ use schemars::{JsonSchema, Schema, SchemaGenerator, json_schema};
 use serde::Deserialize;
 
 use super::yaml::Located;
+use crate::model::suite::Dialect;
 
 /// Text, also where YAML would see a number.
 pub type Text = Located<String>;
@@ -21,6 +22,23 @@ impl JsonSchema for Text {
 
     fn json_schema(_: &mut SchemaGenerator) -> Schema {
         json_schema!({ "type": ["string", "number"] })
+    }
+}
+
+/// True or false, in any of the spellings that YAML has had.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(try_from = "String")]
+pub struct Switch(pub bool);
+
+impl TryFrom<String> for Switch {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Switch, String> {
+        match text.to_lowercase().as_str() {
+            "true" | "yes" | "on" => Ok(Switch(true)),
+            "false" | "no" | "off" => Ok(Switch(false)),
+            _ => Err(format!("expected true or false, and found `{text}`")),
+        }
     }
 }
 
@@ -117,6 +135,30 @@ pub struct Probe {
     pub redactions: List<Redaction>,
     /// Such as `30s`.
     pub timeout: Option<Text>,
+    /// How to read single tests from the output.
+    pub tests: Option<Dialect>,
+    /// Paths or globs in the guest, kept under `--out` whatever the outcome.
+    #[serde(default)]
+    pub artifacts: List<Text>,
+    /// This key and the ones after it are as the flags of `exec`, and a flag wins.
+    pub cpus: Option<Text>,
+    pub memory: Option<Text>,
+    #[serde(default)]
+    pub append: List<Text>,
+    /// `NAME=VALUE`, or `NAME` to pass on the host's.
+    #[serde(default)]
+    pub env: List<Text>,
+    pub workdir: Option<Text>,
+    /// `HOST[:GUEST][:rw]`.
+    #[serde(default)]
+    pub share: List<Text>,
+    #[schemars(with = "Option<bool>")]
+    pub disk: Option<Switch>,
+    #[schemars(with = "Option<bool>")]
+    pub host_root: Option<Switch>,
+    /// `all`, or names.
+    #[serde(default)]
+    pub controllers: List<Text>,
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]

@@ -6,6 +6,7 @@ mod profile;
 pub mod select;
 #[cfg(test)]
 mod tests;
+mod user_probe;
 mod yaml;
 
 use std::collections::{BTreeMap, BTreeSet};
@@ -16,9 +17,8 @@ use globset::Glob;
 use indexmap::IndexMap;
 
 use super::family;
-use super::probe::{Probe, UserProbe};
+use super::probe::Probe;
 use super::source::{Flavour, Source};
-use super::transfer::Transfer;
 use crate::base::input::{BadInput, unknown};
 use expect::Expectation;
 pub use file::MatrixFile;
@@ -67,8 +67,8 @@ impl Matrix {
             if matrix.probes.shift_remove(&name.1).is_some_and(|built_in| built_in.runs_unasked()) {
                 return Err(Error::at(name.0, format!("`{}` is the name of a built-in probe", name.1)));
             }
-            let own = user_probe(name, probe, base)?;
-            matrix.mistakes.extend(mistake(probe, &own).map(|mistake| (name.1.clone(), mistake)));
+            let (own, mistake) = user_probe::read(name, probe, base)?;
+            matrix.mistakes.extend(mistake.map(|mistake| (name.1.clone(), mistake)));
             matrix.probes.insert(checked_name(name)?, Probe::User(Arc::new(own)));
         }
         if file.profiles.is_empty() {
@@ -147,42 +147,4 @@ fn source(name: &Text, texts: &[Text], base: &Path) -> Result<Source, Error> {
             format!("the kernel `{}` needs one source, such as debian:6.12, or a list of .deb files", name.1),
         )),
     }
-}
-
-fn user_probe(name: &Text, probe: &file::Probe, base: &Path) -> Result<UserProbe, Error> {
-    let argv: Vec<String> = match &probe.command.0[..] {
-        [] => return Err(Error::at(name.0, format!("the probe `{}` has an empty command", name.1))),
-        [line] => vec!["sh".to_owned(), "-c".to_owned(), line.1.clone()],
-        words => words.iter().map(|word| word.1.clone()).collect(),
-    };
-    let redaction = |redaction: &file::Redaction| -> Result<(regex::Regex, String), Error> {
-        let pattern = regex::RegexBuilder::new(&redaction.pattern.1)
-            .multi_line(true)
-            .build()
-            .map_err(|error| Error::at(redaction.pattern.0, error))?;
-        Ok((pattern, redaction.replace.as_ref().map_or("[redacted]".to_owned(), |text| text.1.clone())))
-    };
-    Ok(UserProbe {
-        name: name.1.clone(),
-        argv,
-        files: probe.files.0.iter().map(|text| Transfer::inward(&text.1, base)).collect(),
-        redactions: probe.redactions.0.iter().map(redaction).collect::<Result<_, _>>()?,
-        timeout: probe
-            .timeout
-            .as_ref()
-            .map(|Located(line, text)| {
-                humantime::parse_duration(text)
-                    .map_err(|error| Error::at(*line, format!("{error}; write a time like 30s")))
-            })
-            .transpose()?,
-    })
-}
-
-fn mistake(written: &file::Probe, probe: &UserProbe) -> Option<Error> {
-    let at = |text: &Text, what: &str| Error::at(text.0, format!("the probe `{}` has {what}", probe.name));
-    let program = written.command.0.first().filter(|program| program.1.trim().is_empty());
-    let timeout = written.timeout.as_ref().filter(|_| probe.timeout.is_some_and(|limit| limit.is_zero()));
-    program
-        .map(|text| at(text, "an empty command"))
-        .or(timeout.map(|text| at(text, "no time to run; write a time like 30s")))
 }

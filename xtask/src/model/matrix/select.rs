@@ -16,6 +16,7 @@ use crate::base::input::{bad_input, unknown};
 use crate::model::cell::{self, Cell};
 use crate::model::family::Scope;
 use crate::model::probe::{Probe, Task};
+use crate::model::source::Source;
 
 #[derive(Clone, Debug, Default)]
 pub struct Selection {
@@ -25,6 +26,8 @@ pub struct Selection {
     /// Names or globs.
     pub probes: Vec<String>,
     pub shard: Option<Shard>,
+    /// A kernel to run the set-ups on, in place of their own: its name and its source.
+    pub kernel: Option<(String, Source)>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -86,6 +89,9 @@ impl Matrix {
             for batch in batches.iter().filter(|_| probes.is_empty()) {
                 chosen.extend(batch.probes.iter().flat_map(|probe| tasks(&batch.cells, probe)));
             }
+        }
+        if let Some((name, source)) = &selection.kernel {
+            chosen.iter_mut().for_each(|task| (task.cell.kernel, task.cell.source) = (name.clone(), source.clone()));
         }
         if chosen.is_empty() {
             return Err(bad_input!("the profile {} has no cells to run", names.join(" with ")));

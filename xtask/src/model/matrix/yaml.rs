@@ -222,7 +222,7 @@ impl<'de> Deserializer<'de> for &'de Node {
     }
 
     fn deserialize_option<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {
-        if matches!(self.value, Value::Empty) { visitor.visit_none() } else { visitor.visit_some(self) }
+        if matches!(self.value, Value::Empty) { visitor.visit_none() } else { self.locate(visitor.visit_some(self)) }
     }
 
     fn deserialize_seq<V: Visitor<'de>>(self, visitor: V) -> Result<V::Value, Error> {

@@ -1,0 +1,92 @@
+//! The guest's end of copying files, as tar streams.
+
+use std::ffi::OsString;
+use std::fs::{self, File};
+use std::io::{self, BufWriter, Read, Write};
+use std::os::unix::fs::{MetadataExt, OpenOptionsExt, lchown};
+use std::path::{Component, Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use peakrig_wire::{PACK, PACK_MATCHES, UNPACK};
+use walkdir::WalkDir;
+
+/// Of a file whose size is known only once it has been read, as in `/proc`.
+const MOST_GENERATED: u64 = 64 << 20;
+
+/// Carries out the job, if it is one of these.
+pub fn carry_out(argv: &[OsString]) -> Option<Result<()>> {
+    Some(match (argv.first()?.to_str()?, &argv[1..]) {
+        (PACK, [dir, name]) => pack([(Path::new(dir).join(name), name.into())]),
+        (PACK_MATCHES, patterns) => matches(patterns).and_then(pack),
+        (UNPACK, [dir, name, owner]) => unpack(dir.as_ref(), name.as_ref(), owner.to_str()?.parse().ok()?),
+        _ => return None,
+    })
+}
+
+/// Each match keeps its path, less what would lead out of a folder.
+fn matches(patterns: &[OsString]) -> Result<Vec<(PathBuf, PathBuf)>> {
+    let mut found = Vec::new();
+    for pattern in patterns {
+        found.extend(glob::glob(&pattern.to_string_lossy())?.flatten().map(|path| {
+            let name = path.components().filter(|part| matches!(part, Component::Normal(_))).collect();
+            (path, name)
+        }));
+    }
+    Ok(found)
+}
+
+/// Below a root, what cannot be read is left out, as a cgroup has files that can only be written.
+fn pack(roots: impl IntoIterator<Item = (PathBuf, PathBuf)>) -> Result<()> {
+    let mut archive = tar::Builder::new(BufWriter::with_capacity(64 << 10, io::stdout().lock()));
+    archive.follow_symlinks(false);
+    for (root, name) in roots {
+        let root = root.canonicalize().with_context(|| root.display().to_string())?;
+        for found in WalkDir::new(&root).sort_by_file_name().into_iter().flatten() {
+            let name: PathBuf = name.join(found.path().strip_prefix(&root)?).components().collect();
+            let kind = found.file_type();
+            if kind.is_file() {
+                match contents(found.path()) {
+                    Ok((mut header, data)) => archive.append_data(&mut header, name, data)?,
+                    Err(error) => ensure!(found.depth() > 0, "{}: {error}", root.display()),
+                }
+            } else if kind.is_symlink() {
+                archive.append_path_with_name(found.path(), name)?;
+            } else if kind.is_dir() && name != Path::new("") {
+                let mut header = header(&found.metadata()?, 0o700);
+                archive.append_data(&mut header, name, io::empty())?;
+            }
+        }
+    }
+    Ok(archive.into_inner()?.flush()?)
+}
+
+/// The copy's owner gets `access`, whatever the original allows.
+fn header(metadata: &fs::Metadata, access: u32) -> tar::Header {
+    let mut header = tar::Header::new_gnu();
+    header.set_metadata(metadata);
+    header.set_mode(metadata.mode() & 0o777 | access);
+    header
+}
+
+fn contents(path: &Path) -> io::Result<(tar::Header, Box<dyn Read>)> {
+    // Some files of the kernel's would wait for more for ever.
+    let file = File::options().read(true).custom_flags(nix::libc::O_NONBLOCK).open(path)?;
+    let metadata = file.metadata()?;
+    let mut header = header(&metadata, 0o400);
+    if metadata.blocks() > 0 || metadata.len() > MOST_GENERATED {
+        // A command that ran out of time may still be writing, and the stream must keep its word.
+        return Ok((header, Box::new(file.chain(io::repeat(0)).take(metadata.len()))));
+    }
+    let mut bytes = Vec::new();
+    match file.take(MOST_GENERATED).read_to_end(&mut bytes) {
+        Err(error) if error.kind() != io::ErrorKind::WouldBlock => return Err(error),
+        _ => header.set_size(bytes.len() as u64),
+    }
+    Ok((header, Box::new(io::Cursor::new(bytes))))
+}
+
+fn unpack(dir: &Path, name: &Path, owner: u32) -> Result<()> {
+    fs::create_dir_all(dir).with_context(|| format!("making {}", dir.display()))?;
+    tar::Archive::new(io::stdin().lock()).unpack(dir)?;
+    WalkDir::new(dir.join(name)).into_iter().try_for_each(|found| Ok(lchown(found?.path(), Some(owner), Some(owner))?))
+}

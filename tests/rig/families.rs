@@ -1,0 +1,83 @@
+//! The cgroup families, wherever `parity` works, and the atlas of their snapshots.
+
+use serde_json::{Value, json};
+
+use crate::support::guest::Kept;
+use crate::support::{CHECKOUT, Place, column};
+
+#[test]
+fn they_run_only_where_they_are_named_and_a_users_own_probe_wins() {
+    let kernels = "kernels: {k: debian:6.12}\n";
+    let place = Place::with_matrix(&format!(
+        "{kernels}profiles: {{default: {{swap: [none, zram], delegation: [root, user]}}}}"
+    ));
+    let listed = |flags: &str| column(&place.run(&format!("list --json {flags}")).exits(0).json(), "snapshot_name");
+    assert!(listed("").iter().all(|name| !name.starts_with("cgroup")));
+    assert_eq!(listed("--probe 'cgroup-k*'"), ["cgroup-kill@k@root", "cgroup-kill@k@user"]);
+    assert_eq!(listed("--probe cgroup-memory '*/root'"), ["cgroup-memory@k@none@root", "cgroup-memory@k@zram@root"]);
+    assert_eq!(listed("--probe 'cgroup-*' k/none/root").len(), 10);
+    place.run("list --probe 'cgrop-*'").exits(2).says("unknown probe");
+
+    place.write(
+        "matrix.yaml",
+        format!(
+            "{kernels}profiles: {{default: {{probes: parity, include: {{delegation: user, probes: cgroup-pids}}}}}}"
+        ),
+    );
+    assert_eq!(listed(""), ["parity@k@partition@root@proactive", "cgroup-pids@k@user"]);
+    assert_eq!(listed("--probe cgroup-pids"), ["cgroup-pids@k@user"]);
+    place.write("matrix.yaml", format!("{kernels}probes: {{cgroup-kill: {{command: echo my own}}}}"));
+    place.run("probe --probe cgroup-kill").exits(0).says("my own");
+}
+
+#[test]
+fn a_report_can_be_judged_again_and_an_expect_keeps_a_failing_check_red() {
+    let place = Place::with_matrix("kernels: {k: debian:7.0}\nprofiles: {default: {probes: cgroup-kill}}");
+    let run = place.run("run --bless --json").exits(0).json();
+    let report: peakrig_report::families::Report = serde_json::from_value(run["cells"][0]["report"].clone()).unwrap();
+    assert_eq!(run["cells"][0]["verdict"], "fail");
+    assert_eq!(peakrig_report::families::judge(report.observation.clone()).unwrap(), report);
+    place.write("matrix.yaml", place.read("matrix.yaml") + "\nexpect: {cells: k, probe: 'cgroup-*', verdict: pass}");
+    assert_eq!(column(&place.run("run --bless --json --out out").exits(1).json()["cells"], "status"), ["unexpected"]);
+    assert!(peakrig::run::Run::load(&place.path("out")).unwrap().0.cells[0].report.is_none());
+}
+
+#[test]
+fn diff_says_what_it_compared_and_the_atlass_command_shows_the_change() {
+    let place = Place::new();
+    place.run("diff 7.1 7.2").says("Only these probes were compared: parity, surface.");
+    let atlas = place.run("atlas --json cgroup.kill --probe cgroup-kill").exits(0).json();
+    let rows = atlas["rows"].as_array().unwrap();
+    let row = rows.iter().find(|row| row["name"] == KILLED).unwrap();
+    let fails =
+        |column: &Value| column["variant"].as_u64().map(|index| row["variants"][index as usize]["fails"] == true);
+    let kernels = atlas["kernels"].as_array().unwrap().iter().zip(row["columns"].as_array().unwrap());
+    let failing: Vec<_> = kernels.filter(|(_, column)| fails(column) == Some(true)).map(|(kernel, _)| kernel).collect();
+    assert_eq!(json!(failing), json!(["6.16", "6.18", "6.19", "7.0", "7.1"]));
+    let command = row["command"].as_str().unwrap().strip_prefix("peakrig ").unwrap();
+    place.run(command).exits(1).says(&format!("-{KILLED}: pass\n")).says(&format!("+{KILLED}: fail\n"));
+}
+
+const KILLED: &str = "clone-into-after-kill";
+
+#[test]
+fn the_published_atlas_is_that_of_the_snapshots() {
+    let published = std::fs::read_to_string(format!("{CHECKOUT}/docs/atlas.md")).unwrap();
+    assert!(Place::new().run("atlas").exits(0).stdout == published, "run: peakrig atlas > docs/atlas.md");
+}
+
+#[test]
+fn a_family_runs_on_an_existing_host_locally_and_over_ssh() {
+    let place = Place::new();
+    let guest = Kept::up(&place, "--kernel 7.3 --delegation user --controllers pids --swap none");
+    let mut outside = guest.outside();
+    let before = outside.cgroup_tree();
+    let report = place.run(&format!("probe --json --ssh {} --probe cgroup-pids", guest.name)).exits(0).json();
+    assert!(column(&report["checks"], "outcome").contains(&"pass".to_owned()));
+    assert_eq!(outside.cgroup_tree(), before);
+    let local = format!(
+        "exec --kernel 7.3 --swap none --host-root -- '{}' probe --local --probe 'cgroup-k*'",
+        crate::support::PEAKRIG
+    );
+    place.run(&local).exits(0).says("cgroup-kill: pass");
+}

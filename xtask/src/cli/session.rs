@@ -1,0 +1,64 @@
+//! The flags that `exec`, `shell` and `up` share: a guest, and what commands find in it.
+
+use anyhow::Result;
+
+use super::cell::Choice;
+use super::guest::{CommandFlags, DeviceFlags, GuestFlags};
+use crate::base::input::bad_input;
+use crate::base::progress;
+use crate::campaign::project::Project;
+use crate::model::command::Command;
+use crate::model::probe::Probe;
+use crate::model::spec::GuestSpec;
+
+#[derive(clap::Args)]
+pub struct SessionFlags {
+    /// The very guest that this probe runs in, with its files, environment and folder
+    #[arg(long, value_name = "NAME")]
+    probe: Option<String>,
+    #[command(flatten)]
+    choice: Choice,
+    #[command(flatten)]
+    command: CommandFlags,
+    #[command(flatten)]
+    devices: DeviceFlags,
+    #[command(flatten)]
+    guest: GuestFlags,
+}
+
+impl SessionFlags {
+    /// The command has no program if none was given. A first word that is a cell's id is no part of it.
+    pub fn resolve(&self, project: &Project) -> Result<(GuestSpec, Command)> {
+        let mut command = self.command.command();
+        let first = command.argv.first().and_then(|word| word.to_str()).map(str::to_owned);
+        let id = first.filter(|word| !matches!(project.cell(word), Ok(None)));
+        if id.is_some() {
+            let rest = command.argv.get(1).and_then(|word| word.to_str()).unwrap_or_default();
+            if rest.starts_with('-') && rest != "--" {
+                return Err(bad_input!("{rest} must come before the cell's id"));
+            }
+            command.argv.drain(..1 + usize::from(rest == "--"));
+        }
+        let mut spec =
+            GuestSpec { cell: self.choice.cell(project, id.as_deref())?, options: self.guest.with(&self.devices) };
+        if let Some(name) = &self.probe {
+            let probe = project.matrix.probe(name)?;
+            project.check(probe)?;
+            spec = probe.guest(&spec);
+            let line = match probe {
+                Probe::Family(family) => {
+                    format!("peakrig-probe {}", shell_words::join(family.arguments_for_people(&spec)))
+                }
+                Probe::User(probe) => {
+                    command.env.splice(..0, probe.command.env.iter().cloned());
+                    command.workdir = command.workdir.or(probe.command.workdir.clone());
+                    command.files.clone_from(&probe.command.files);
+                    probe.command.line()
+                }
+            };
+            progress::note(format!("{name} runs: {}", line.trim_end()));
+        }
+        spec.options = command.equip(&spec.options)?;
+        Ok((spec, command))
+    }
+}
