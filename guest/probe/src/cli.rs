@@ -107,7 +107,7 @@ fn try_answer(question: &Question, probe_arguments: &str) -> Result<u8> {
     let (Question::Probe { place, .. } | Question::Doctor { place, .. } | Question::Surface { place }) = question;
     // Before anything is started, since it also makes children waitable.
     crate::interrupt::watch()?;
-    let no_scope = place.scope.then(|| format!("systemd-run: {}", crate::scope::restart()));
+    let no_scope = place.scope.then(|| format!("systemd-run: {}", crate::scope::restart("memory")));
     let probe_command = program().map(|program| format!("{} {probe_arguments}", shell_words::quote(&program)));
     let trial = |reclaim| match &no_scope {
         Some(message) => Ok(trial::without_scope(message)),

@@ -17,7 +17,7 @@ pub fn is_bus_named() -> bool {
     geteuid().is_root() || std::env::var_os(RUNTIME_DIR).is_some_and(is_ours)
 }
 
-fn systemd_run() -> Command {
+fn systemd_run(controllers: &str) -> Command {
     let mut command = Command::new("systemd-run");
     if !is_bus_named() {
         command.env(RUNTIME_DIR, format!("/run/user/{}", geteuid())).env_remove("DBUS_SESSION_BUS_ADDRESS");
@@ -26,20 +26,21 @@ fn systemd_run() -> Command {
     // The default name is made from the pid, and is taken if `systemd-run` started this process too.
     let time = SystemTime::UNIX_EPOCH.elapsed().unwrap_or_default();
     command.arg(format!("--unit=peakrig-probe-{}-{}", std::process::id(), time.as_micros()));
-    command.args(["--quiet", "--collect", "--scope", "-p", "Delegate=memory", "--"]);
+    command.args(["--quiet", "--collect", "--scope", "-p", &format!("Delegate={controllers}"), "--"]);
     command
 }
 
-/// Returns only if there is no scope to be had.
-pub fn restart() -> std::io::Error {
+/// Starts again in a scope that has these controllers. Returns only if there is none to be had.
+pub fn restart(controllers: &str) -> std::io::Error {
     // Once `systemd-run` has taken this process's place, its failure would look like the verdict `fail`.
-    let mut trial = systemd_run();
+    let mut trial = systemd_run(controllers);
     trial.args(["/bin/sh", "-c", ":"]);
     let ready = process::output(trial).and_then(|_| interrupt::check().map_err(std::io::Error::other));
     match ready.and_then(|()| std::env::current_exe()) {
-        Ok(program) => {
-            systemd_run().arg(program).args(std::env::args_os().skip(1).filter(|word| word != "--scope")).exec()
-        }
+        Ok(program) => systemd_run(controllers)
+            .arg(program)
+            .args(std::env::args_os().skip(1).filter(|word| word != "--scope"))
+            .exec(),
         Err(error) => error,
     }
 }

@@ -161,7 +161,8 @@ impl Selection {
     fn run(&self, family: &Family, checks: &[Check], place: &Place) -> Result<u8> {
         interrupt::watch()?;
         let (cgroup, scratch) = (place.cgroup.clone(), self.scratch.clone());
-        let no_scope = place.scope.then(|| format!("systemd-run: {}", crate::scope::restart()));
+        let no_scope =
+            place.scope.then(|| format!("systemd-run: {}", crate::scope::restart("cpu cpuset io memory pids")));
         let options = Options { cgroup, no_scope, throwaway: self.throwaway, scratch, trace: self.trace };
         let mut observation = observe(family, checks, &options)?;
         observation.partial = !self.check.is_empty();
