@@ -61,11 +61,12 @@ def output(*command: str | Path) -> str:
     return subprocess.run(command, cwd=ROOT, stdout=subprocess.PIPE, text=True, check=True).stdout
 
 
-def install_peers() -> None:
+def install_peers(with_vmtest: bool) -> None:
     if not (WORK / "venv/bin/vng").exists():
         output("python3", "-m", "venv", WORK / "venv")
         output(WORK / "venv/bin/pip", "install", "virtme-ng")
-    if not (WORK / "bin/vmtest").exists():
+    (WORK / "bin").mkdir(exist_ok=True)
+    if with_vmtest and not (WORK / "bin/vmtest").exists():
         output("cargo", "install", "--root", WORK, "vmtest")
     tree: Path = max(CACHE.glob("packages/*/usr/bin/qemu-system-x86_64"), key=lambda path: path.stat().st_ctime).parents[1]
     libraries: Path = tree / "lib/x86_64-linux-gnu"
@@ -90,7 +91,7 @@ def generic_kernel() -> tuple[str, Path]:
     return release, tree / f"boot/vmlinuz-{release}"
 
 
-def cases(kernel: str, image: Path, release: str, has_9p: bool) -> list[Case]:
+def cases(kernel: str, image: Path, release: str, has_9p: bool, beside: str | None) -> list[Case]:
     guest: list[str] = ["--kernel", kernel, "--accel=tcg", "--cpus=1", "--memory=512M"]
 
     def uname(name: str, *flags: str) -> Case:
@@ -103,6 +104,13 @@ def cases(kernel: str, image: Path, release: str, has_9p: bool) -> list[Case]:
         uname("peakrig exec --host-root", "--host-root"),
         uname("peakrig exec --host-root --cold", "--host-root", "--cold"),
         Case("peakrig probe (twelve checks)", [PEAKRIG, "probe", *guest], "verdict: pass (deviation: peer-reset)"),
+    ]
+    if beside:
+        found += [Case(f"{case.name}, the other build", [beside, *case.command[1:]], case.answer) for case in found]
+    if not has_9p:
+        families = [PEAKRIG, "run", "--profile=nightly", "--accel=tcg", "--probe=cgroup-*", f"{kernel}/*/root"]
+        found.append(Case("peakrig run (ten cgroup families)", families, "10 results: 10 match"))
+    found += [
         Case("virtme-ng", ["script", "-qec", vng, "/dev/null"], release, is_peer=True),
     ]
     if has_9p:
@@ -147,11 +155,11 @@ def timed_run(command: list[str]) -> tuple[float, int]:
 
 
 def nightly(peer: float) -> None:
-    command: list[str] = [PEAKRIG, "run", "--profile=nightly", "--accel=tcg"]
-    cells: int = len(output(PEAKRIG, "list", "--profile=nightly").splitlines())
+    command: list[str] = [PEAKRIG, "run", "--profile=nightly", "--accel=tcg", "--probe=parity"]
+    cells: int = len(output(PEAKRIG, "list", "--profile=nightly", "--probe=parity").splitlines())
     # One cheap cell for each saved state, so that the timed run finds them all.
-    output(*command, "--probe=parity", "*/none/root/*", "*/unaccounted/*", "*/disabled/*", "*/systemd-user/*")
-    seconds, megabytes = timed_run([*command, f"--out={WORK / 'nightly'}"])
+    output(*command, "*/none/root/*", "*/unaccounted/*", "*/disabled/*", "*/systemd-user/*")
+    seconds, megabytes = timed_run([*command, "--probe=surface", f"--out={WORK / 'nightly'}"])
     each: float = seconds / cells
     print(f"\nnightly: {cells} cells in {seconds:.0f} s, {each:.2f} s each; virtme-ng's uname takes {peer / each:.1f} × that")
     print(f"the rig's own process: at most {megabytes} MB", flush=True)
@@ -174,15 +182,19 @@ def main() -> None:
     parser: argparse.ArgumentParser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--nightly", action="store_true", help="also time the nightly profile, and how runs scale")
+    parser.add_argument("--generic-only", action="store_true", help="leave out the small kernel, which has to be built")
+    parser.add_argument("--beside", metavar="PEAKRIG", help="also time this other build, such as the last release")
     options: argparse.Namespace = parser.parse_args()
     WORK.mkdir(parents=True, exist_ok=True)
     if "PEAKRIG" not in os.environ:
         output("cargo", "build", "--bin", "peakrig")
     release, image = generic_kernel()
-    small: dict[str, str] = json.loads(output(PEAKRIG, "kernels", "build", "--json", "debian:7.3"))
-    install_peers()
-    peer: float = compare(f"Debian's {release}", cases("6.12-generic", image, release, has_9p=False), options.rounds)
-    compare(f"A small {small['release']}", cases(small["path"], Path(small["path"]) / "bzImage", small["release"], has_9p=True), options.rounds)
+    install_peers(with_vmtest=not options.generic_only)
+    peer: float = compare(f"Debian's {release}", cases("6.12-generic", image, release, False, options.beside), options.rounds)
+    if not options.generic_only:
+        small: dict[str, str] = json.loads(output(PEAKRIG, "kernels", "build", "--json", "debian:7.3"))
+        group = cases(small["path"], Path(small["path"]) / "bzImage", small["release"], True, options.beside)
+        compare(f"A small {small['release']}", group, options.rounds)
     if options.nightly:
         nightly(peer)
         scaling()

@@ -14,11 +14,13 @@ probes: {markup: {command: "echo '</script><img src=x>' | tee /dev/console"}}
 END
 $peakrig run --matrix "$work/matrix.yaml" --out "$work" > /dev/null || [ $? = 1 ]
 
+as_root=$([ "$(id -u)" != 0 ] || echo yes)
+
 # Prints the page's elements, without its scripts, after opening FRAGMENT and running SCRIPT.
 dom() {
     { cat "$work/index.html"; echo "<script>$2; document.querySelectorAll('script').forEach((node) => node.remove())</script>"; } > "$work/test.html"
     "${CHROMIUM:-chromium}" --headless --disable-gpu --disable-quic --no-first-run --disable-background-networking \
-        --disable-component-update --disable-sync --user-data-dir="$work/profile" $([ "$(id -u)" != 0 ] || echo --no-sandbox) \
+        --disable-component-update --disable-sync --user-data-dir="$work/profile" ${as_root:+--no-sandbox} \
         --dump-dom "file://$work/test.html$1" 2> /dev/null
 }
 
@@ -38,4 +40,12 @@ has 0 '<img'
 has 2 '&lt;/script&gt;&lt;img src=x&gt;'
 page=$(dom '' "document.getElementById('text').value = 'markup'; dispatchEvent(new Event('input'))")
 has 1 '<tr hidden'
-echo "the page works"
+
+# The atlas of the checkout's own snapshots, searched by a file's name.
+$peakrig atlas --probe cgroup-kill --probe cgroup-pids --out "$work" 2> /dev/null
+mv "$work/atlas.html" "$work/index.html"
+page=$(dom '' "document.getElementById('search').value = 'cgroup.kill'; dispatchEvent(new Event('input'));
+    document.querySelectorAll('[hidden]').forEach((node) => node.remove())")
+has 1 '</span> clone-into-after-kill</summary>'
+has 0 '>cgroup-pids</span>'
+echo "the pages work"

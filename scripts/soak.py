@@ -2,6 +2,7 @@
 """Looks for flaky cells, and for anything that a guest's start leaves behind.
 
 soak.py verdicts   at least 300 runs of the `back-ends` profile; half with twice the guests as cores
+soak.py families   the ten cgroup families on three kernels, 20 times each; half with the cores oversubscribed
 soak.py starts     1,000 starts in a row
 """
 
@@ -12,10 +13,34 @@ import shlex
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 PEAKRIG: list[str] = shlex.split(os.environ.get("PEAKRIG", "cargo --quiet xtask"))
 CORES: int = len(os.sched_getaffinity(0))
+
+
+def tally(flags: list[str], counts: collections.Counter[str]) -> bool:
+    """Runs once, counts the statuses, and says whether every cell matched at its first attempt."""
+    output: bytes = subprocess.run([*PEAKRIG, "run", "--json", *flags], capture_output=True, check=False).stdout
+    cells = json.loads(output)["cells"]
+    for cell in cells:
+        status: str = "retried" if cell["retried"] else cell["status"]
+        counts[status] += 1
+        if status != "match":
+            print(cell["reproduce"], cell["retried"] or cell["message"] or cell["diff"], sep="\n", flush=True)
+    return all(cell["status"] == "match" and not cell["retried"] for cell in cells)
+
+
+def families(rounds: int = 20) -> bool:
+    sound: bool = True
+    counts: dict[int, collections.Counter[str]] = {jobs: collections.Counter() for jobs in (CORES, 2 * CORES)}
+    for number in range(rounds):
+        jobs = (2 * CORES, CORES)[number % 2]
+        flags = ["--profile=nightly", "--probe=cgroup-*", f"--jobs={jobs}", "{6.1,6.12,7.3}/*/root"]
+        sound &= tally(flags, counts[jobs])
+        print(f"round {number + 1}, {jobs} guests at a time on {CORES} cores: {dict(counts[jobs])} so far", flush=True)
+    return sound
 
 
 def verdicts(wanted: int = 300) -> bool:
@@ -26,14 +51,8 @@ def verdicts(wanted: int = 300) -> bool:
         while counts.total() < wanted / 2:
             cpus: int = 1 + rounds % 2
             rounds += 1
-            flags: list[str] = ["--profile=back-ends", f"--jobs={jobs}", f"--cpus={cpus}", "--json"]
-            output: bytes = subprocess.run([*PEAKRIG, "run", *flags], capture_output=True, check=False).stdout
-            for cell in json.loads(output)["cells"]:
-                status: str = "retried" if cell["retried"] else cell["status"]
-                counts[status] += 1
-                if status != "match":
-                    sound = False
-                    print(cell["reproduce"], cell["retried"] or cell["message"] or cell["diff"], sep="\n", flush=True)
+            flags: list[str] = ["--profile=back-ends", f"--jobs={jobs}", f"--cpus={cpus}"]
+            sound &= tally(flags, counts)
         print(f"{jobs} guests at a time on {CORES} cores: {dict(counts)}", flush=True)
     return sound
 
@@ -72,6 +91,7 @@ def starts(count: int = 1000) -> bool:
 
 if __name__ == "__main__":
     os.chdir(Path(__file__).parent.parent)
-    if sys.argv[1:] not in (["verdicts"], ["starts"]):
+    soaks: dict[str, Callable[[], bool]] = {"verdicts": verdicts, "families": families, "starts": starts}
+    if len(sys.argv) != 2 or sys.argv[1] not in soaks:
         sys.exit(__doc__)
-    sys.exit(0 if (verdicts() if sys.argv[1] == "verdicts" else starts()) else 1)
+    sys.exit(0 if soaks[sys.argv[1]]() else 1)
