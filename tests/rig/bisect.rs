@@ -5,27 +5,19 @@ use std::process::Stdio;
 
 use serde_json::json;
 
-use crate::support::archive::{Debian, deb};
-use crate::support::{Place, RIG, column, kernel_folder, release};
+use crate::support::archive::{Debian, deb, listing};
+use crate::support::{Place, column, kernel_folder, release};
 
 const IS_7_1: &str = "--swap none -- sh -c 'uname -r | grep -q ^7.1'";
 
 #[test]
-fn a_new_key_is_traced_to_its_series_in_debians_archive() {
-    let found = Place::new()
+fn a_new_key_is_traced_to_its_series() {
+    let found = listing(&["6.12", "6.16", "6.18", "6.19", "7.0", "7.1", "7.2", "7.3"], Place::new())
         .run("bisect --json --old 6.12 --new 7.3 -- grep -q sock_throttled /sys/fs/cgroup/rig/memory.events")
         .exits(0)
         .json();
-    let releases: Vec<_> = RIG
-        .catalog()
-        .unwrap()
-        .releases(peakrig::kernel::Flavour::Cloud)
-        .into_iter()
-        .map(|release| release.release)
-        .collect();
     let step = &found["transitions"][0];
-    assert_eq!(step["last_old"], *releases.iter().rfind(|name| name.starts_with("6.18.")).unwrap());
-    assert_eq!(step["first_new"], *releases.iter().find(|name| name.starts_with("6.19.")).unwrap());
+    assert_eq!(json!([step["last_old"], step["first_new"]]), json!([release("6.18"), release("6.19")]));
     assert!(step["repo_command"].as_str().unwrap().starts_with("peakrig bisect --repo linux --old v6.18 --new v6.19."));
     assert!(found["boots"].as_f64().unwrap() <= found["candidates"].as_f64().unwrap().log2() + 3.0);
 }
@@ -54,7 +46,7 @@ fn a_backport_a_gap_and_a_broken_release() {
 
 #[test]
 fn ends_that_agree_and_flaky_behaviour_stop_the_search() {
-    let place = Place::new();
+    let place = listing(&["7.0", "7.1"], Place::new());
     place.run("bisect --old 7.0 --new 7.1 --check peer-reset").exits(2).says("behave the same");
     place.run("bisect --old 7.1 --new 7.0").exits(2).says("which is older");
     place.write("state/count", "");

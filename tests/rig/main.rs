@@ -14,6 +14,7 @@ mod kept;
 mod layers;
 mod library;
 mod matrix;
+mod mirrors;
 mod nightly;
 mod outputs;
 mod probe;

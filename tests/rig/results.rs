@@ -6,6 +6,7 @@ use std::process::Stdio;
 use nix::sys::signal::{Signal, kill};
 use serde_json::{Value, json};
 
+use crate::support::archive::listing;
 use crate::support::{Outcome, Place, column, eventually};
 
 const WARN: &str = "echo '<4>------------[ cut here ]------------' > /dev/kmsg";
@@ -210,7 +211,7 @@ fn a_resumed_run_drops_the_answers_of_an_edited_script() {
 
 #[test]
 fn a_resumed_bisection_drops_the_answers_of_an_edited_script() {
-    let place = Place::with_matrix(&matrix("cat text", "    files: text\n"));
+    let place = listing(&["7.0", "7.1"], Place::with_matrix(&matrix("cat text", "    files: text\n")));
     let line = "bisect --old debian:7.0 --new debian:7.1 --swap none --probe mine";
     place.write("text", "old\n");
     interrupt(&place, line, "the old behaviour");
@@ -220,7 +221,7 @@ fn a_resumed_bisection_drops_the_answers_of_an_edited_script() {
 
 #[test]
 fn bisection_does_not_take_a_kernel_that_cannot_host_the_cell_for_a_behaviour() {
-    let place = Place::new();
+    let place = listing(&["6.12", "7.0", "7.1", "7.3"], Place::new());
     for test in ["", "--check fd-local", "-- true"] {
         let outcome = place.run(&format!("bisect --old 6.12 --new 7.3 --swap zswap {test}")).exits(3);
         outcome.says("An end could not be tested").says("cannot host the cell: This kernel lacks zswap");

@@ -3,8 +3,10 @@
 use serde_json::json;
 use sha1::{Digest, Sha1};
 
-use crate::support::archive::{Debian, deb, image_of, kernel_deb, modules_of, release_file, sha256, stanza};
-use crate::support::server::Server;
+use crate::support::archive::{
+    Debian, deb, image_of, keep_in_snapshot, kernel_deb, modules_of, release_file, sha256, stanza,
+};
+use crate::support::server::{Reply, Server};
 use crate::support::{Place, column, kernel_folder, release};
 
 #[track_caller]
@@ -82,6 +84,24 @@ fn the_snapshot_archive_supplies_a_release_that_no_suite_lists() {
 }
 
 #[test]
+fn modules_that_the_pool_lacks_are_pinned_from_the_snapshot_archive() {
+    let mut debian = Debian::start();
+    let place = debian.serve(Place::with_matrix("kernels: {k: debian:8.0}"));
+    let place = place.env("PEAKRIG_SNAPSHOT_ARCHIVE", &debian.server.url);
+    let missing = || place.run("kernels list --json").exits(0).json()[0]["missing"].clone();
+    debian.publish("linux-binary-8.0-cloud-amd64", "8.0-1~bpo13+1", deb(&image_of("6.1", "r")), "");
+    place.run("kernels update").exits(0);
+    assert_eq!(missing(), json!(["linux-modules-8.0-cloud-amd64", "linux-base-8.0-cloud-amd64"]));
+
+    let modules = deb(&modules_of("6.1", "r"));
+    keep_in_snapshot(&debian.server, "linux-modules-8.0-cloud-amd64", "8.0-1~bpo13+1", modules);
+    place.run("kernels update").exits(0).says("the snapshot archive supplies linux-modules-8.0-cloud-amd64");
+    assert_eq!(missing(), json!(["linux-base-8.0-cloud-amd64"]));
+    // 6.1 answers only with its modules.
+    boots_as(&place, "k", "6.1");
+}
+
+#[test]
 fn mainline_builds_are_found_by_their_checksums() {
     let server = Server::start();
     let place = Place::new().own_cache(&["qemu", "guest"]).env("PEAKRIG_MAINLINE_ARCHIVE", &server.url);
@@ -114,6 +134,15 @@ fn mainline_builds_are_found_by_their_checksums() {
         [release("7.1"), release("7.0")]
     );
     place.run("kernels fetch mainline:v8.10").exits(2).says("no packages for mainline:v8.10");
+
+    // The real server refuses in passing. A refusal that lasts must not make an older tag the latest.
+    let sums = "/v8.10/amd64/CHECKSUMS";
+    server.script(sums, vec![Reply::Status(403), Reply::Status(410), Reply::Body(Default::default())]);
+    server.requests();
+    place.run("kernels fetch mainline:latest").exits(0);
+    assert_eq!(server.requests().iter().filter(|path| *path == sums).count(), 3);
+    server.script(sums, vec![Reply::Status(410)]);
+    place.run("kernels fetch mainline:latest --patience 1s").exits(4).says("HTTP 410");
 }
 
 #[test]

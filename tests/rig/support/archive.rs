@@ -2,10 +2,12 @@
 
 use std::fs;
 
+use serde_json::json;
+use sha1::Sha1;
 use sha2::{Digest, Sha256};
 
-use super::server::Server;
-use super::{Place, kernel_folder, tool};
+use super::server::{Reply, Server};
+use super::{Place, RIG, kernel_folder, tool};
 
 pub fn sha256(bytes: &[u8]) -> String {
     hex::encode(Sha256::digest(bytes))
@@ -66,7 +68,7 @@ pub fn stanza(name: &str, version: &str, path: &str, bytes: &[u8], depends: &str
 
 pub fn release_file(index: &str) -> String {
     format!(
-        "Date: Thu, 24 Dec 2026 02:13:43 UTC\nSHA256:\n {} {} main/binary-amd64/Packages\n",
+        "Origin: Debian\nDate: Thu, 24 Dec 2026 02:13:43 UTC\nSHA256:\n {} {} main/binary-amd64/Packages\n",
         sha256(index.as_bytes()),
         index.len()
     )
@@ -103,15 +105,16 @@ impl Debian {
         let path = format!("pool/{name}_{version}.deb");
         self.index += &stanza(name, version, &path, &bytes, depends);
         self.server.put(&format!("/debian/{path}"), bytes);
-        self.server.put("/debian/dists/sid/main/binary-amd64/Packages", self.index.clone());
-        self.keys.write("Release", release_file(&self.index));
-        let signed = self
-            .keys
-            .shell(&format!("{} inline-sign --as=clearsigned secret < Release", tool("signatures", "usr/bin/sqop")))
-            .exits(0)
-            .stdout;
-        self.server.put("/debian/dists/sid/InRelease", signed);
+        self.sign("sid", "");
         format!("/debian/{path}")
+    }
+
+    /// Makes all that is published so far a suite, with more lines for its `Release` file.
+    pub fn sign(&self, suite: &str, fields: &str) {
+        self.server.put(&format!("/debian/dists/{suite}/main/binary-amd64/Packages"), self.index.clone());
+        self.keys.write("Release", format!("{fields}{}", release_file(&self.index)));
+        let sign = format!("{} inline-sign --as=clearsigned secret < Release", tool("signatures", "usr/bin/sqop"));
+        self.server.put(&format!("/debian/dists/{suite}/InRelease"), self.keys.shell(&sign).exits(0).stdout);
     }
 
     /// Lists the pinned kernel `kernel` as the upstream release `version`.
@@ -119,4 +122,47 @@ impl Debian {
         let release = format!("{version}-cloud-amd64");
         self.publish(&format!("linux-image-{release}"), &format!("{version}-1"), kernel_deb(kernel, &release), "kmod")
     }
+}
+
+/// Gives a place a mirror that lists just these pinned kernels. Their files come from the user's own cache.
+pub fn listing(kernels: &[&str], place: Place) -> Place {
+    let mut debian = Debian::start();
+    for kernel in kernels {
+        kernel_folder(kernel);
+        let pin = &RIG.project.pins.kernels.kernels[&format!("debian:{kernel}")].release;
+        debian.publish(&format!("linux-image-{}", pin.release), &pin.version, deb(&[]), "");
+    }
+    for set in ["qemu", "guest", "virtiofsd"] {
+        RIG.tools(set).unwrap();
+    }
+    place.write("keyring", debian.keys.read("public"));
+    let keyring = place.path("keyring");
+    place.env("PEAKRIG_MIRROR", format!("{}/debian", debian.server.url)).env("PEAKRIG_KEYRING", keyring)
+}
+
+/// Puts a package into a snapshot archive at the server's root, and gives the path that has its hash.
+pub fn keep_in_snapshot(server: &Server, name: &str, version: &str, bytes: Vec<u8>) -> String {
+    let hash = hex::encode(Sha1::digest(&bytes));
+    let file_name = format!("{name}_{}_amd64.deb", version.rsplit(':').next().unwrap());
+    let info = json!({"archive_name": "debian", "path": "/pool", "name": file_name, "size": bytes.len(), "first_seen": "20240627T205142Z"});
+    let files = json!([{"hash": "0".repeat(40), "architecture": "arm64"}, {"hash": hash, "architecture": "amd64"}]);
+    let answer = json!({"result": files, "fileinfo": {&hash: [info]}});
+    server.put(&format!("/mr/binary/{name}/{version}/binfiles?fileinfo=1"), answer.to_string());
+    let versions = json!({"result": [{"binary_version": "9:0.1-1"}, {"binary_version": version}]});
+    server.put(&format!("/mr/binary/{name}/"), versions.to_string());
+    let by_hash = format!("/file/{hash}");
+    let redirect = Reply::With(302, format!("Location: {by_hash}"));
+    server.script(&format!("/archive/debian/20240627T205142Z/pool/{file_name}"), vec![redirect]);
+    server.put(&by_hash, bytes);
+    by_hash
+}
+
+/// Gives a place an apt configuration in place of the host's, and no mirror or proxy from elsewhere.
+pub fn with_apt(place: Place, sources: &str, settings: &str) -> Place {
+    place.write("apt/sources.list", sources);
+    place.write("apt/settings", format!("Dir::Etc \"{}\";\n{settings}\n", place.path("apt").display()));
+    let file = place.path("apt/settings");
+    let others =
+        ["PEAKRIG_MIRROR", "PEAKRIG_SECURITY_MIRROR", "http_proxy", "all_proxy", "ALL_PROXY", "no_proxy", "NO_PROXY"];
+    others.into_iter().fold(place.env("APT_CONFIG", file), |place, name| place.env(name, ""))
 }

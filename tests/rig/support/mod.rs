@@ -111,7 +111,11 @@ impl Place {
     pub fn new() -> Place {
         let dir = tempfile::Builder::new().prefix("peakrig test, ").tempdir().unwrap();
         let env = [("PEAKRIG_SNAPSHOT_ARCHIVE", "none".into()), ("PEAKRIG_TEST_PLACE", dir.path().into())].into();
+        let exempt = std::env::var("no_proxy").or_else(|_| std::env::var("NO_PROXY")).unwrap_or_default();
+        // Without a keyring, a test cannot come to depend on what a live mirror lists. See `archive::listing`.
         Place { dir, env }
+            .env("PEAKRIG_KEYRING", "tests-must-list-a-stand-in-archive")
+            .env("no_proxy", if exempt == "*" { exempt } else { format!("127.0.0.1,{exempt}") })
     }
 
     pub fn with_matrix(matrix: &str) -> Place {

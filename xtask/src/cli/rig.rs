@@ -69,7 +69,7 @@ struct ArchiveFlags {
     /// The OpenPGP keys that sign the mirror's indexes [default: Debian's]
     #[arg(long, global = true, env = "PEAKRIG_KEYRING", value_name = "FILE", hide_short_help = true)]
     keyring: Option<PathBuf>,
-    /// Give up on a download that is silent for this long
+    /// Break off a download that is silent for this long, and ask again
     #[arg(
         long,
         global = true,
@@ -79,6 +79,19 @@ struct ArchiveFlags {
         hide_short_help = true
     )]
     stall_limit: humantime::Duration,
+    /// Give up on a server that stays busy for this long
+    #[arg(
+        long,
+        global = true,
+        env = "PEAKRIG_PATIENCE",
+        value_name = "TIME",
+        default_value = archive::PATIENCE,
+        hide_short_help = true
+    )]
+    patience: humantime::Duration,
+    /// Use an archive's index even after its Valid-Until
+    #[arg(long, global = true, env = "PEAKRIG_ALLOW_EXPIRED", value_parser = archive::switch, hide_short_help = true)]
+    allow_expired: bool,
 }
 
 /// How kernels are built.
@@ -106,6 +119,8 @@ impl RigFlags {
             ubuntu_archive,
             keyring,
             stall_limit,
+            patience,
+            allow_expired,
         } = self.archives.clone();
         let archives = Archives {
             mirror,
@@ -115,6 +130,8 @@ impl RigFlags {
             ubuntu_archive,
             keyring,
             stall_limit: *stall_limit,
+            patience: *patience,
+            allow_expired,
         };
         let BuildFlags { repo, config, build_command } = self.builds.clone();
         let project = Project::find(self.matrix.as_deref())?;

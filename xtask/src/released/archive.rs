@@ -81,6 +81,9 @@ impl Archives {
             ubuntu_archive,
             keyring,
             stall_limit: *stall_limit,
+            // The released flags have no place for these, and an adapter never fails.
+            patience: current::patience_from_environment().unwrap_or_default(),
+            allow_expired: current::allow_expired_from_environment().unwrap_or_default(),
         }
     }
 

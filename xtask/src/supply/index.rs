@@ -9,7 +9,7 @@ use deb822_fast::{Deb822, Paragraph};
 use jiff::{SignedDuration, Timestamp};
 use serde::Serialize;
 
-use super::archive::is_not_found;
+use super::archive::{date, is_not_found};
 use super::store::Supply;
 use crate::base::cache::{self, Kind};
 use crate::base::{files, packed};
@@ -22,9 +22,18 @@ pub enum Selection {
     Everything,
 }
 
+/// An index that its own `Valid-Until` disowns. An old index would hide newer releases.
+#[derive(Debug, thiserror::Error)]
+#[error("the index of {suite} has expired (Valid-Until: {until}); --allow-expired takes it all the same")]
+pub(super) struct Expired {
+    suite: String,
+    until: String,
+}
+
 /// One of Debian's suites, checked against Debian's signature. `None` if the archive lacks it.
 pub fn debian(supply: &Supply, suite: &str, selection: Selection) -> Result<Option<Vec<Listed>>> {
     let origin = if suite.ends_with("-security") { Origin::DebianSecurity } else { Origin::Debian };
+    supply.archives.suggest_a_mirror();
     // The snapshot archive takes any time, and serves its newest state before it.
     let base = supply
         .archives
@@ -67,10 +76,14 @@ pub(super) fn packages(
         .ok()
         .and_then(|file| file.into_iter().next())
         .with_context(|| format!("the Release file of {suite} is malformed"))?;
+    if let Some(until) = fields.get("Valid-Until")
+        && date(until).is_none_or(|until| until < Timestamp::now())
+        && supply.archives.heeds_expiry(origin)
+    {
+        return Err(Expired { suite: suite.to_owned(), until: until.to_owned() }.into());
+    }
     // The snapshot archive looks at Debian four times a day.
-    let date = fields
-        .get("Date")
-        .and_then(|date| jiff::fmt::rfc2822::DateTimeParser::new().parse_timestamp(date.replace("UTC", "GMT")).ok());
+    let date = fields.get("Date").and_then(date);
     let seen = date.filter(|_| origin != Origin::Ubuntu).map(|date| stamp(date + SignedDuration::from_hours(6)));
     let sums: Vec<Vec<&str>> =
         fields.get("SHA256").unwrap_or_default().lines().map(|line| line.split_whitespace().collect()).collect();

@@ -6,7 +6,7 @@ use anyhow::{Context, Result, ensure};
 use debversion::Version;
 
 use super::archive::{mainline, snapshot};
-use super::index::{self, Selection};
+use super::index::{self, Expired, Selection};
 use super::store::{Supply, again};
 use super::ubuntu;
 use crate::base::input::{bad_input, unknown};
@@ -26,8 +26,13 @@ impl Catalog {
     pub fn load(supply: &Supply) -> Result<Catalog> {
         let suites: &[String] = &supply.pins.kernels.suites;
         let found = pool::map(suites, 4, |suite| index::debian(supply, suite, Selection::Kernels));
-        let listed: Vec<Listed> =
-            found.into_iter().collect::<Result<Vec<Option<Vec<Listed>>>>>()?.into_iter().flatten().flatten().collect();
+        let mut listed: Vec<Listed> = Vec::new();
+        for suite in found {
+            match suite {
+                Err(error) if error.is::<Expired>() => progress::note(error),
+                other => listed.extend(other?.into_iter().flatten()),
+            }
+        }
         ensure!(!listed.is_empty(), "the mirror has no kernels in any of the suites {}", suites.join(", "));
         Ok(Catalog { listed })
     }
@@ -37,7 +42,7 @@ impl Catalog {
         let releases: Vec<Release> =
             self.releases(flavour).into_iter().filter(|release| !release.packages.is_empty()).collect();
         if let Some(release) = releases.iter().rev().find(|release| release.answers_to(name)) {
-            return Ok(release.clone());
+            return Ok(completed(supply, release.clone()));
         }
         // A release such as `6.9.7+bpo-cloud-amd64` starts with its upstream version.
         let upstream: &str =
@@ -58,6 +63,30 @@ impl Catalog {
             unknown("Debian kernel", name, releases.iter().filter_map(|release| release.version.split('-').next()))
         ))
     }
+}
+
+/// A Debian release with the packages that the pool lacks, as far as the snapshot archive can deliver them.
+///
+/// A pin is completed only when it is updated. Otherwise its snapshots would depend on what can be reached.
+pub(super) fn completed(supply: &Supply, release: Release) -> Release {
+    let is_bootable_debian = release.source.starts_with("debian:") && !release.packages.is_empty();
+    if !is_bootable_debian || supply.archives.snapshot_base().is_none() {
+        return release;
+    }
+    let mut whole = release.clone();
+    let mut add = |name: &String| -> Result<()> {
+        if let Some(package) = snapshot::binary(&supply.archives, name, &release.version, "amd64")? {
+            supply.archives.fetch(&supply.cache, &package)?;
+            progress::note(format!("the snapshot archive supplies {name}"));
+            whole.packages.push(package);
+            whole.missing.retain(|missing| missing != name);
+        }
+        Ok(())
+    };
+    if let Err(error) = release.missing.iter().try_for_each(&mut add) {
+        progress::note(format!("{} stays incomplete: {error:#}", release.release));
+    }
+    whole
 }
 
 /// The versions that the snapshot archive knows, oldest first; none if it cannot be asked.

@@ -3,8 +3,9 @@
 use anyhow::{Context, Result};
 
 use super::archive::{is_not_found, links};
-use super::index::{self, Selection};
+use super::index::{self, Expired, Selection};
 use super::store::Supply;
+use crate::base::progress;
 use crate::model::release::{Listed, Origin, Release};
 
 /// Looks through the suites for a release such as `7.0.0-39-generic`.
@@ -18,8 +19,13 @@ pub fn release(supply: &Supply, release: &str) -> Result<Option<Release>> {
             Err(error) if is_not_found(&error) => continue,
             other => other?,
         };
-        let listed = index::packages(supply, Origin::Ubuntu, &suite, &text, Selection::Kernels)
-            .with_context(|| format!("reading Ubuntu's {suite}"))?;
+        let listed = match index::packages(supply, Origin::Ubuntu, &suite, &text, Selection::Kernels) {
+            Err(error) if error.is::<Expired>() => {
+                progress::note(error);
+                continue;
+            }
+            other => other.with_context(|| format!("reading Ubuntu's {suite}"))?,
+        };
         let find = |part: &str| -> Option<&Listed> {
             listed.iter().find(|found| found.name == format!("linux-{part}-{release}"))
         };

@@ -8,7 +8,7 @@ use serde::Serialize;
 
 use super::index::{self, Selection};
 use super::pins::{KERNELS, KernelPin, KernelPins, PACKAGES, PackagePins, save};
-use super::releases::look_up;
+use super::releases::{completed, look_up};
 use super::store::Supply;
 use crate::model::release::{Listed, Release, Series};
 use crate::model::source::{Flavour, Source};
@@ -42,7 +42,7 @@ pub fn kernels<'a>(supply: &Supply, sources: impl Iterator<Item = &'a Source>, i
         }
         let old = supply.pins.kernels.kernels.get(&name);
         let pin = match newer(supply, source, old.map(|pin| &pin.release), &mut update)? {
-            None => old.cloned(),
+            None => old.cloned().map(|pin| KernelPin { release: completed(supply, pin.release), ..pin }),
             Some(release) => {
                 update.moved.push(Move {
                     source: name.clone(),
@@ -85,6 +85,7 @@ fn newer(supply: &Supply, source: &Source, old: Option<&Release>, update: &mut U
     for release in
         candidates.into_iter().rev().take_while(|release| old.is_none_or(|old| release.order() > old.order()))
     {
+        let release = completed(supply, release);
         if !release.missing.is_empty() {
             update.incomplete.push(format!("{}: no suite has {}", release.release, release.missing.join(" or ")));
             if release.packages.is_empty() || old.is_some_and(|old| old.missing.is_empty()) {

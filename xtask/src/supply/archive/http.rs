@@ -1,29 +1,25 @@
-//! HTTP requests that outlast a busy server.
+//! Whole files over HTTP, from servers that may be busy, slow or behind a proxy.
 
-use std::io::Read;
-use std::sync::OnceLock;
-use std::time::Duration;
+use std::io::{self, Read};
 
 use anyhow::{Context, Result};
 use regex::Regex;
-use ureq::Agent;
-use ureq::tls::{RootCerts, TlsConfig, TlsProvider};
 
 use super::Archives;
+use super::body::{Body, Ending};
+use super::pace::backoff;
+use super::request::{Request, Server, Status};
 
+/// How often a file is read from its start.
 const ATTEMPTS: u32 = 4;
-const LONGEST_PAUSE: Duration = Duration::from_secs(30);
 
-#[derive(Debug, thiserror::Error)]
-#[error("HTTP {code}")]
-struct Status {
-    code: u16,
-    retry_after: Option<Duration>,
+pub(super) fn status(error: &anyhow::Error) -> Option<u16> {
+    error.downcast_ref::<Status>().map(|status| status.0)
 }
 
 /// Some mirrors answer 403 for what they do not have.
 pub fn is_not_found(error: &anyhow::Error) -> bool {
-    error.downcast_ref::<Status>().is_some_and(|status| matches!(status.code, 403 | 404 | 410))
+    matches!(status(error), Some(403 | 404 | 410))
 }
 
 /// The folders that an HTML index links to.
@@ -33,60 +29,56 @@ pub fn links(page: &str) -> Vec<String> {
 }
 
 impl Archives {
-    fn agent(&self) -> &Agent {
-        static AGENT: OnceLock<Agent> = OnceLock::new();
-        AGENT.get_or_init(|| {
-            let tls =
-                TlsConfig::builder().provider(TlsProvider::NativeTls).root_certs(RootCerts::PlatformVerifier).build();
-            let limit = Some(self.stall_limit);
-            Agent::config_builder()
-                .tls_config(tls)
-                .http_status_as_error(false)
-                .user_agent(concat!("peakrig/", env!("CARGO_PKG_VERSION")))
-                .timeout_resolve(limit)
-                .timeout_connect(limit)
-                .timeout_per_read(limit)
-                .build()
-                .into()
-        })
+    /// Hands the body to `consume`, which sees no sign of a download that broke off and was resumed.
+    /// It is called again, with the body from its start, if it rejects one or if resuming is not possible.
+    pub(super) fn get<T>(&self, url: &str, consume: impl FnMut(&mut dyn Read) -> Result<T>) -> Result<T> {
+        self.transfer(url, consume).with_context(|| url.to_owned())
     }
 
-    /// Hands the body to `consume`. A busy server, or a body that `consume` rejects, is tried again.
-    pub(super) fn get<T>(&self, url: &str, mut consume: impl FnMut(&mut dyn Read) -> Result<T>) -> Result<T> {
-        let mut attempt: u32 = 0;
+    fn transfer<T>(&self, url: &str, mut consume: impl FnMut(&mut dyn Read) -> Result<T>) -> Result<T> {
+        let request = Request::new(url, self.server_of(url), self.patience, self.stall_limit)?;
+        let _turn = request.pace.turn();
+        // A file in a pool never changes. For the others, a caching proxy has to ask the server.
+        let caching = (!url.contains("/pool/")).then(|| ("Cache-Control", "max-age=0".to_owned()));
+        let mut response = request.send(caching.as_slice())?;
+        let mut attempt: u32 = 1;
         loop {
-            attempt += 1;
-            let error = match self.request(url).and_then(|mut body| consume(&mut body)) {
+            let mut body = Body::new(&request, response);
+            let error = match consume(&mut body) {
                 Ok(value) => return Ok(value),
                 Err(error) => error,
             };
-            let status: Option<&Status> = error.downcast_ref();
-            let lasting: bool = status.is_some_and(|status| status.code < 500 && status.code != 429)
-                || error
-                    .downcast_ref::<std::io::Error>()
-                    .is_some_and(|error| error.kind() == std::io::ErrorKind::StorageFull);
-            if lasting || attempt == ATTEMPTS {
-                return Err(error).with_context(|| url.to_owned());
-            }
-            let pause = status.and_then(|status| status.retry_after).unwrap_or(Duration::from_millis(125 << attempt));
-            std::thread::sleep(pause.min(LONGEST_PAUSE));
+            let is_full =
+                error.downcast_ref().is_some_and(|error: &io::Error| error.kind() == io::ErrorKind::StorageFull);
+            response = match body.ending {
+                Some(Ending::Failed(error)) => return Err(error),
+                _ if is_full || attempt == ATTEMPTS => return Err(error),
+                Some(Ending::StartOver(Some(whole))) => *whole,
+                _ => {
+                    std::thread::sleep(backoff(attempt));
+                    request.send(&[("Cache-Control", "no-cache".to_owned())])?
+                }
+            };
+            attempt += 1;
         }
     }
 
-    fn request(&self, url: &str) -> Result<impl Read + use<>> {
-        let response = self.agent().get(url).call()?;
-        if !response.status().is_success() {
-            let seconds: Option<u64> =
-                response.headers().get("retry-after").and_then(|value| value.to_str().ok()?.parse().ok());
-            return Err(
-                Status { code: response.status().as_u16(), retry_after: seconds.map(Duration::from_secs) }.into()
-            );
+    fn server_of(&self, url: &str) -> Server {
+        let below = |base: &str| url.strip_prefix(base.trim_end_matches('/'))?.strip_prefix('/');
+        let top_folder = self.snapshot_base().and_then(below).and_then(|path| path.split('/').next());
+        if matches!(top_folder, Some("archive" | "file" | "mr")) {
+            Server::Snapshot
+        } else if url.contains("/dists/") || url.contains("/pool/") {
+            Server::Repository
+        } else if below(&self.mainline_archive).is_some() {
+            Server::Mainline
+        } else {
+            Server::Other
         }
-        Ok(response.into_body().into_reader())
     }
 
     /// A listing or another small text.
     pub fn text(&self, url: &str) -> Result<String> {
-        self.get(url, |body| Ok(std::io::read_to_string(body.take(64 << 20))?))
+        self.get(url, |body| Ok(io::read_to_string(body.take(64 << 20))?))
     }
 }

@@ -3,6 +3,7 @@
 use anyhow::{Context, Result};
 use regex::Regex;
 
+use super::http::status;
 use super::{Archives, is_not_found, links};
 use crate::model::release::{Digest, Origin, Package, Release, tag_version};
 
@@ -22,15 +23,18 @@ pub fn tags(archives: &Archives) -> Result<Vec<String>> {
 
 /// The tag's newest whole build; `None` if it has none.
 pub fn release(archives: &Archives, tag: &str) -> Result<Option<Release>> {
+    // A refusal is no proof that the build is missing. Taken as one, it would turn `latest` into an older tag.
+    let mut refusal: Option<anyhow::Error> = None;
     // Up to 5.6 the files sit in the tag's own folder.
     for folder in [format!("{tag}/amd64"), tag.to_owned()] {
         match archives.text(&format!("{}/{folder}/CHECKSUMS", base(archives))) {
             Ok(sums) => return newest_build(tag, &folder, &sums),
-            Err(error) if is_not_found(&error) => {}
+            Err(error) if status(&error) == Some(404) => {}
+            Err(error) if is_not_found(&error) => refusal = refusal.or(Some(error)),
             Err(error) => return Err(error),
         }
     }
-    Ok(None)
+    refusal.map_or(Ok(None), Err)
 }
 
 fn newest_build(tag: &str, folder: &str, sums: &str) -> Result<Option<Release>> {

@@ -1,32 +1,38 @@
 //! Package archives: where they are, what they list, and getting files from them.
 
+mod apt;
+mod body;
+mod client;
+mod fetch;
+mod headers;
 mod http;
 pub mod mainline;
 mod mirror;
+mod pace;
+mod proxy;
+mod request;
 pub mod snapshot;
 
-use std::fs::File;
-use std::io::{Read, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use std::sync::{Once, OnceLock};
 use std::time::Duration;
 
-use anyhow::{Context, Result, bail, ensure};
-use sha1::Sha1;
-use sha2::Sha256;
-use sha2::digest::{Digest as _, DynDigest};
+use anyhow::Result;
 
-use crate::base::cache::{Cache, Entry, Kind};
 use crate::base::input::bad_input;
 use crate::base::progress;
-use crate::model::release::{Digest, Origin, Package};
+use crate::model::release::Origin;
+pub use fetch::Download;
+pub use headers::date;
 pub use http::{is_not_found, links};
 
 pub const SNAPSHOT_ARCHIVE: &str = "https://snapshot.debian.org";
 pub const MAINLINE_ARCHIVE: &str = "https://kernel.ubuntu.com/mainline";
 pub const UBUNTU_ARCHIVE: &str = "https://archive.ubuntu.com/ubuntu";
 pub const STALL_LIMIT: &str = "30s";
+pub const PATIENCE: &str = "15m";
 
-/// Where the archives are.
+/// Where the archives are, and how they are treated.
 #[derive(Clone, Debug)]
 pub struct Archives {
     pub mirror: Option<String>,
@@ -37,18 +43,38 @@ pub struct Archives {
     pub ubuntu_archive: String,
     pub keyring: Option<PathBuf>,
     pub stall_limit: Duration,
+    /// How long a server may stay busy.
+    pub patience: Duration,
+    pub allow_expired: bool,
 }
 
-/// A verified file in the cache.
-pub struct Download {
-    pub path: PathBuf,
-    _entry: Entry,
+fn variable(name: &str) -> Option<String> {
+    std::env::var(format!("PEAKRIG_{name}")).ok()
+}
+
+fn duration(name: &str, default: &str) -> Result<Duration> {
+    humantime::parse_duration(variable(name).as_deref().unwrap_or(default))
+        .map_err(|error| bad_input!("PEAKRIG_{name}: {error}"))
+}
+
+/// `PEAKRIG_PATIENCE`, for callers that have no command line.
+pub fn patience_from_environment() -> Result<Duration> {
+    duration("PATIENCE", PATIENCE)
+}
+
+/// `PEAKRIG_ALLOW_EXPIRED`, likewise.
+pub fn allow_expired_from_environment() -> Result<bool> {
+    switch(&variable("ALLOW_EXPIRED").unwrap_or_default()).map_err(|error| bad_input!("PEAKRIG_ALLOW_EXPIRED: {error}"))
+}
+
+/// Parses a variable that turns something on.
+pub fn switch(word: &str) -> Result<bool, String> {
+    apt::truth(word).or(word.is_empty().then_some(false)).ok_or_else(|| format!("`{word}` is neither yes nor no"))
 }
 
 impl Archives {
     /// What the `PEAKRIG_` variables say, for callers that have no command line.
     pub fn from_environment() -> Result<Archives> {
-        let variable = |name: &str| std::env::var(format!("PEAKRIG_{name}")).ok();
         let or = |name: &str, default: &str| variable(name).unwrap_or_else(|| default.to_owned());
         Ok(Archives {
             mirror: variable("MIRROR"),
@@ -57,25 +83,47 @@ impl Archives {
             mainline_archive: or("MAINLINE_ARCHIVE", MAINLINE_ARCHIVE),
             ubuntu_archive: or("UBUNTU_ARCHIVE", UBUNTU_ARCHIVE),
             keyring: variable("KEYRING").map(PathBuf::from),
-            stall_limit: humantime::parse_duration(&or("STALL_LIMIT", STALL_LIMIT))
-                .map_err(|error| bad_input!("PEAKRIG_STALL_LIMIT: {error}"))?,
+            stall_limit: duration("STALL_LIMIT", STALL_LIMIT)?,
+            patience: patience_from_environment()?,
+            allow_expired: allow_expired_from_environment()?,
         })
     }
 
     /// The address of an archive, without a slash at its end.
     pub fn base(&self, origin: Origin) -> Option<String> {
-        let tidy = |url: &String| -> String { url.trim_end_matches('/').to_owned() };
-        let given = self.mirror.as_ref().filter(|url| !url.is_empty()).map(tidy);
+        self.locate(origin).map(|(address, _)| address)
+    }
+
+    /// An archive's address, and the source in apt's configuration that it comes from, if any.
+    fn locate(&self, origin: Origin) -> Option<(String, Option<&'static mirror::Source>)> {
+        let given =
+            |url: Option<&String>| Some((url.filter(|url| !url.is_empty())?.trim_end_matches('/').to_owned(), None));
+        let found = |security: bool| self.apt_source(security).map(|source| (source.address.clone(), Some(source)));
+        let beside = |(address, source): (String, _)| (address + "-security", source);
         match origin {
-            Origin::Debian => given.or_else(|| mirror::from_apt(false)),
-            Origin::DebianSecurity => self
-                .security_mirror
-                .as_ref()
-                .map(tidy)
-                .or_else(|| given.map(|url| url + "-security").or_else(|| mirror::from_apt(true))),
-            Origin::Mainline => Some(tidy(&self.mainline_archive)),
-            Origin::Ubuntu => Some(tidy(&self.ubuntu_archive)),
+            Origin::Debian => given(self.mirror.as_ref()).or_else(|| found(false)),
+            Origin::DebianSecurity => given(self.security_mirror.as_ref())
+                .or_else(|| given(self.mirror.as_ref()).map(beside))
+                .or_else(|| found(true))
+                .or_else(|| found(false).map(beside)),
+            Origin::Mainline => given(Some(&self.mainline_archive)),
+            Origin::Ubuntu => given(Some(&self.ubuntu_archive)),
         }
+    }
+
+    fn apt_source(&self, security: bool) -> Option<&'static mirror::Source> {
+        static FOUND: [OnceLock<Option<mirror::Source>>; 2] = [OnceLock::new(), OnceLock::new()];
+        // Some vendor's server being down is nothing to wait for.
+        let hasty = Archives { patience: Duration::from_secs(1), ..self.clone() };
+        FOUND[usize::from(security)].get_or_init(|| mirror::from_apt(security, |url| hasty.text(url).ok())).as_ref()
+    }
+
+    /// Whether an index past its `Valid-Until` is refused. As in apt, a source's option beats the general one.
+    pub fn heeds_expiry(&self, origin: Origin) -> bool {
+        let own = self.locate(origin).and_then(|(_, source)| source?.check_valid_until);
+        !self.allow_expired
+            && !apt::HOST.is_off("Acquire::Check-Date")
+            && own.unwrap_or_else(|| !apt::HOST.is_off("Acquire::Check-Valid-Until"))
     }
 
     pub fn snapshot_base(&self) -> Option<&str> {
@@ -87,44 +135,16 @@ impl Archives {
         Some(format!("{}/archive/{origin}/{time}", self.snapshot_base()?))
     }
 
-    pub fn fetch(&self, cache: &Cache, package: &Package) -> Result<Download> {
-        let key = package.digest.hex();
-        ensure!(key.len() >= 40 && hex::decode(key).is_ok(), "{} has the malformed checksum `{key}`", package.path);
-        let entry: Entry = cache.get(Kind::Downloads, key, |dir| {
-            let snapshot = package.seen.as_ref().and_then(|time| self.snapshot_at(package.archive, time));
-            let mut failures: Vec<String> = Vec::new();
-            for base in self.base(package.archive).into_iter().chain(snapshot) {
-                match self.download(&format!("{base}/{}", package.path), package, &dir.join("file")) {
-                    Ok(()) => return Ok(()),
-                    Err(error) => failures.push(format!("\n  {error:#}")),
-                }
-            }
-            bail!("cannot fetch {}; --mirror names another Debian mirror{}", package.file_name(), failures.concat())
-        })?;
-        Ok(Download { path: entry.dir.join("file"), _entry: entry })
-    }
-
-    fn download(&self, url: &str, package: &Package, to: &Path) -> Result<()> {
-        let bar = progress::bytes(package.file_name(), package.size);
-        self.get(url, |body| {
-            bar.reset();
-            let mut hasher: Box<dyn DynDigest> = match package.digest {
-                Digest::Sha256(_) => Box::new(Sha256::new()),
-                Digest::Sha1(_) => Box::new(Sha1::new()),
-            };
-            let (mut file, mut buffer) = (File::create(to)?, vec![0; 128 << 10]);
-            let mut body = bar.wrap_read(body.take(package.size.unwrap_or(4 << 30).saturating_add(1)));
-            while let length @ 1.. = body.read(&mut buffer).context("the download broke off")? {
-                hasher.update(&buffer[..length]);
-                file.write_all(&buffer[..length]).with_context(|| format!("writing {}", to.display()))?;
-            }
-            let found = hex::encode(hasher.finalize());
-            ensure!(
-                found.eq_ignore_ascii_case(package.digest.hex()),
-                "the checksum is {found}, and should be {}",
-                package.digest.hex()
-            );
-            Ok(())
-        })
+    /// Says once, before the first request, why a host without a mirror is in for a wait.
+    pub(super) fn suggest_a_mirror(&self) {
+        static ONCE: Once = Once::new();
+        if self.snapshot_base().is_some() && self.base(Origin::Debian).is_none() {
+            ONCE.call_once(|| {
+                progress::note(
+                    "This host names no Debian mirror, so files come from Debian's snapshot archive, which limits its \
+                     rate. It is faster to set PEAKRIG_MIRROR to one from https://www.debian.org/mirror/list.",
+                );
+            });
+        }
     }
 }
