@@ -2,6 +2,9 @@
 //!
 //! `PEAKRIG_PROFILE=nightly cargo test --test cells` takes another profile than `default`.
 
+use std::fs::File;
+use std::io::Write;
+use std::path::Path;
 use std::process::Command;
 
 use libtest_mimic::{Arguments, Failed, Trial};
@@ -22,7 +25,29 @@ fn text(record: &Value, key: &str) -> String {
     record[key].as_str().unwrap_or_default().to_owned()
 }
 
+/// `cargo insta test --unreferenced=delete` deletes each snapshot that this file does not name. So it gets
+/// those of every profile and of the other projects in the checkout, and lacks only what no cell owns.
+fn reference_all_profiles(file: &Path) {
+    // A shard without cells boots nothing.
+    let run = peakrig("run", &["--shard", "1000/1000"]).unwrap();
+    let orphans = run["orphans"].as_array().unwrap();
+    let mut references = String::new();
+    for folder in ["snapshots", "tests/data", "examples"] {
+        let walk = walkdir::WalkDir::new(Path::new(env!("CARGO_MANIFEST_DIR")).join(folder)).into_iter();
+        for found in walk.filter_entry(|found| found.file_name() != "target").map(Result::unwrap) {
+            let name = found.file_name().to_string_lossy();
+            if name.ends_with(".snap") && !(folder == "snapshots" && orphans.contains(&name.as_ref().into())) {
+                references += &format!("{}\n", found.path().display());
+            }
+        }
+    }
+    File::options().append(true).create(true).open(file).unwrap().write_all(references.as_bytes()).unwrap();
+}
+
 fn main() {
+    if let Some(file) = std::env::var_os("INSTA_SNAPSHOT_REFERENCES_FILE") {
+        reference_all_profiles(Path::new(&file));
+    }
     let Ok(Value::Array(tasks)) = peakrig("list", &[]).map_err(|error| panic!("{error:?}")) else { unreachable!() };
     let trials = tasks.into_iter().map(|task| Trial::test(text(&task, "snapshot_name"), move || test(&task)));
     libtest_mimic::run(&Arguments::from_args(), trials.collect()).exit();
