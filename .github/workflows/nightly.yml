@@ -12,8 +12,6 @@ concurrency: nightly
 
 env:
   SHARDS: 3
-  PEAKRIG_CACHE: ${{ github.workspace }}/.peakrig-cache
-  PEAKRIG_CACHE_LIMIT: 3G
   # Optional. Without it, Ubuntu's runners fetch from Debian's snapshot archive, which is slower.
   PEAKRIG_MIRROR: ${{ vars.DEBIAN_MIRROR }}
 
@@ -23,11 +21,16 @@ jobs:
     outputs:
       shards: ${{ steps.shards.outputs.list }}
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/cache@v4
+      - uses: actions/checkout@v7
+      - id: compiler
+        name: Name the compiler
+        run: echo "version=$(rustc --version | cut -d' ' -f2)-$ImageOS" >> "$GITHUB_OUTPUT"
+      - uses: actions/cache@v6
         with:
-          path: target
-          key: build-${{ hashFiles('Cargo.lock') }}
+          path: |
+            target
+            ~/.cargo/registry
+          key: build-${{ steps.compiler.outputs.version }}-${{ hashFiles('Cargo.lock', 'Cargo.toml', 'xtask/Cargo.toml') }}
       - name: Build the rig
         run: |
           cargo build --locked --bin peakrig
@@ -41,10 +44,11 @@ jobs:
       - id: shards
         name: Number the shards
         run: echo "list=[$(seq -s, "$SHARDS")]" >> "$GITHUB_OUTPUT"
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: tonight
           path: tonight.tar
+          overwrite: true
           retention-days: 1
 
   shard:
@@ -54,30 +58,22 @@ jobs:
       fail-fast: false
       matrix:
         shard: ${{ fromJSON(needs.pins.outputs.shards) }}
-    env:
-      SHARD: ${{ matrix.shard }}
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/download-artifact@v4
+      - uses: actions/checkout@v7
+      - uses: actions/download-artifact@v8
         with:
           name: tonight
       - name: Take tonight's rig and pins
         run: tar -xf tonight.tar
-      - uses: actions/cache@v4
-        with:
-          path: .peakrig-cache
-          key: guests-${{ matrix.shard }}-${{ hashFiles('images/**', 'guest/**') }}
-          restore-keys: guests-${{ matrix.shard }}-
       - name: Run this shard
-        # Drift and errors are judged once, after the merge.
-        run: |
-          tonight/peakrig run --profile nightly --profile latest --shard "$SHARD/$SHARDS" --out "shards/$SHARD" ||
-            test -f "shards/$SHARD/run.json"
-      - uses: actions/upload-artifact@v4
+        uses: ./
+        # Drift, errors and missing cells are judged once, after the merge.
+        continue-on-error: true
         with:
-          name: shard-${{ matrix.shard }}
-          path: shards
-          retention-days: 3
+          binary: tonight/peakrig
+          profile: nightly latest
+          args: --shard ${{ matrix.shard }}/${{ env.SHARDS }}
+          artifact: shard-${{ matrix.shard }}
 
   report:
     needs: [pins, shard]
@@ -87,16 +83,15 @@ jobs:
       contents: write
       pull-requests: write
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/download-artifact@v4
+      - uses: actions/checkout@v7
+      - uses: actions/download-artifact@v8
         with:
           name: tonight
-      - uses: actions/download-artifact@v4
+      - uses: actions/download-artifact@v8
         with:
           pattern: shard-*
           path: shards
-          merge-multiple: true
-      - uses: actions/cache/restore@v4
+      - uses: actions/cache/restore@v6
         with:
           path: previous
           key: previous-${{ github.run_id }}
@@ -105,38 +100,32 @@ jobs:
         name: Merge, and bisect what is new
         run: |
           tar -xf tonight.tar
-          tonight/peakrig merge shards/* --out results > /dev/null || test -f results/run.json
+          .github/scripts/kvm.sh
+          # A lone artifact is unpacked without a folder of its own.
+          mapfile -t shards < <(find shards -maxdepth 2 -name run.json -printf '%h\n')
+          tonight/peakrig merge "${shards[@]}" --out results > /dev/null || test -f results/run.json
           previous=()
           if [ -f previous/run.json ]; then previous=(--previous previous); fi
           status=0
           tonight/peakrig triage results "${previous[@]}" --bisect --bless || status=$?
           echo "status=$status" >> "$GITHUB_OUTPUT"
-          { cat results/summary.md; printf '\n## Pins\n\n'; sed 's/^/    /' tonight/pins.txt; } > results/body.md
+          .github/scripts/body.sh results tonight/pins.txt > results/body.md
           cat results/body.md >> "$GITHUB_STEP_SUMMARY"
           mkdir -p previous
           cp results/run.json previous/
-      - uses: actions/cache/save@v4
+      - uses: actions/cache/save@v6
         with:
           path: previous
           key: previous-${{ github.run_id }}-${{ github.run_attempt }}
-      - uses: actions/upload-artifact@v4
+      - uses: actions/upload-artifact@v7
         with:
           name: results
           path: results
+          overwrite: true
       - name: Open or update the pull request
         env:
           GH_TOKEN: ${{ github.token }}
-        run: |
-          git add images/kernels.yaml snapshots
-          if git diff --cached --quiet; then exit 0; fi
-          git -c user.name='github-actions[bot]' -c user.email='github-actions[bot]@users.noreply.github.com' \
-            commit -m 'Take the nightly pins and snapshots'
-          git push --force origin HEAD:refs/heads/peakrig-nightly
-          if [ -n "$(gh pr list --head peakrig-nightly --state open --json number --jq '.[].number')" ]; then
-            gh pr edit peakrig-nightly --body-file results/body.md
-          else
-            gh pr create --head peakrig-nightly --title 'Take the nightly pins and snapshots' --body-file results/body.md
-          fi
+        run: .github/scripts/pull-request.sh . results/body.md
       - name: Fail on drift or errors
         env:
           STATUS: ${{ steps.triage.outputs.status }}

@@ -8,6 +8,7 @@ mod families;
 mod families_harmless;
 mod faults;
 mod files;
+mod github;
 mod harmless;
 mod hosts;
 mod kept;

@@ -4,11 +4,14 @@ mod atlas;
 mod bisect;
 mod cell;
 mod diff;
+mod dist;
 mod exec;
 mod format;
 mod guest;
+mod init;
 mod keeper;
 mod kernels;
+mod linkage;
 mod probe;
 mod review;
 mod rig;
@@ -89,17 +92,18 @@ enum Command {
     Triage(run::Triage),
     /// Render a stored run again
     Report(run::Render),
-    /// Write a starting matrix.yaml in the present folder
-    Init,
+    /// Write a starting matrix.yaml in the present folder, and with --github a nightly workflow
+    Init(init::Init),
     /// Trim the cache
     Clean(upkeep::Clean),
     /// Print the JSON Schema of a format
     Schema(upkeep::Schema),
-    /// Pack this binary, the static probe, man pages and completions into a tarball
-    Dist(upkeep::Dist),
+    /// Pack a static peakrig, the static probe, man pages and completions into a tarball
+    Dist(dist::Dist),
 }
 
 pub fn main() -> ExitCode {
+    linkage::keep_to_built_in_lookups();
     let Cli { command, rig } = Cli::parse();
     // These pass on their command's status, so their own failures need one that commands do not use.
     let failure = if matches!(command, Command::Exec(_) | Command::Shell(_) | Command::Ssh(_)) { 125 } else { 4 };
@@ -131,7 +135,7 @@ fn dispatch(command: Command, flags: &RigFlags) -> Result<u8> {
         Command::Merge(merge) => merge.run(),
         Command::Triage(triage) => triage.run(&rig()?),
         Command::Report(render) => render.run(),
-        Command::Init => upkeep::init(flags.matrix.as_deref()),
+        Command::Init(init) => init.run(flags.matrix.as_deref()),
         Command::Clean(clean) => clean.run(&Cache::from_environment()?),
         Command::Schema(schema) => schema.run(),
         Command::Dist(dist) => dist.run(Cli::command()),
