@@ -146,7 +146,7 @@ impl<'a> Worker<'a> {
         let stride = (self.scale.batches(1) / self.scale.page_size / 2) as usize;
         cgroup::write(self.dir, "memory.high", &high.to_string())?;
         for page in (0..region.pages).step_by(stride) {
-            if self.usage(File::Swap)? >= goal || self.usage(File::Memory)? > high + window {
+            if self.usage(File::Swap)? >= goal || !self.comes_down(high, high + window)? {
                 break;
             }
             region.write(page..page + stride);
@@ -154,6 +154,20 @@ impl<'a> Worker<'a> {
         cgroup::write(self.dir, "memory.high", "max")?;
         region.free_present()?;
         Ok(region)
+    }
+
+    /// Whether memory is at most `most`, or gets there once the disk has caught up with reclaim.
+    fn comes_down(&self, high: u64, most: u64) -> Result<bool> {
+        let is_down = || Ok::<_, anyhow::Error>(self.usage(File::Memory)? <= most);
+        let being_written = || cgroup::keyed(&self.dir.join("memory.stat"), "swapcached").unwrap_or_default();
+        wait_for(SETTLE_LIMIT, || {
+            // Setting the limit again reclaims what has been written meanwhile.
+            Ok(is_down()? || {
+                cgroup::write(self.dir, "memory.high", &high.to_string())?;
+                is_down()? || being_written() <= self.scale.batches(1) / 4
+            })
+        })?;
+        is_down()
     }
 
     /// A page that is still being written out counts as memory too, and would keep its swap charge

@@ -91,7 +91,9 @@ fn stopped(environment: &Environment, scale: Scale, cause: Cause, stop: &Stop, i
         Resource::AddressSpace => (&[], "vm.overcommit_memory or vm.max_map_count"),
         Resource::Memory => (&["memory.max", "memory.high"], "a machine that is short of free memory"),
         Resource::Swap => (&["memory.swap.max", "memory.swap.high"], "a swap device that is full or stalled"),
-        Resource::Time => (&["cpu.max", "memory.high", "memory.swap.high"], "a machine that is overloaded"),
+        Resource::Time => {
+            (&["cpu.max", "memory.high", "memory.swap.high"], "a machine that is overloaded, or very slow swap")
+        }
         Resource::Turn => {
             return Reason::new(cause, &stop.detail, "End that process, or name another cgroup with --cgroup.");
         }
