@@ -2,6 +2,13 @@
 version: 1
 suite: trixie
 sets:
+  fuse-overlayfs:
+    wanted:
+    - fuse-overlayfs
+    libraries:
+    - libc6
+    - libfuse3-4
+    - libgcc-s1
   guest:
     wanted:
     - busybox-static
@@ -14,6 +21,16 @@ sets:
     - libgmp10
     - libtomcrypt1
     - libtommath1
+    - zlib1g
+  kmod:
+    wanted:
+    - kmod
+    libraries:
+    - libc6
+    - libgcc-s1
+    - libkmod2
+    - libssl3t64
+    - libzstd1
     - zlib1g
   mke2fs:
     wanted:
@@ -106,6 +123,19 @@ sets:
     - libvdeplug2t64
     - libzstd1
     - zlib1g
+  registry:
+    wanted:
+    - docker-registry
+    libraries:
+    - libc6
+    - libgcc-s1
+  runc:
+    wanted:
+    - runc
+    libraries:
+    - libc6
+    - libgcc-s1
+    - libseccomp2
   signatures:
     wanted:
     - sqop
@@ -117,6 +147,16 @@ sets:
     - libgmp10
     - libhogweed6t64
     - libnettle8t64
+    - libsqlite3-0
+  skopeo:
+    wanted:
+    - skopeo
+    libraries:
+    - libassuan9
+    - libc6
+    - libgcc-s1
+    - libgpg-error0
+    - libgpgme11t64
     - libsqlite3-0
   systemd:
     wanted:
@@ -217,6 +257,12 @@ packages:
     sha256: 9ea7778e443144ca490668737a8ab22dd3e748bb99e805e22ec055abeb3c7fac
     size: 179244
     seen: 20261121T151544Z
+  docker-registry:
+    archive: debian
+    path: pool/main/d/docker-registry/docker-registry_2.8.3+ds1-2+b8_amd64.deb
+    sha256: f0577a2581fbf090716d8bd57f14d0b25a25eba6c87c3a8c252ddbf1a6bd0470
+    size: 5523248
+    seen: 20261121T151544Z
   dropbear-bin:
     archive: debian
     path: pool/main/d/dropbear/dropbear-bin_2025.89-1~deb13u1_amd64.deb
@@ -228,6 +274,18 @@ packages:
     path: pool/main/e/e2fsprogs/e2fsprogs_1.47.2-3+b12_amd64.deb
     sha256: e9e638eb3e22b5f14d01ce0b28aa512a5a22fcc0e70d1c733444579b67ea236b
     size: 591288
+    seen: 20261121T151544Z
+  fuse-overlayfs:
+    archive: debian
+    path: pool/main/f/fuse-overlayfs/fuse-overlayfs_1.14-1+b1_amd64.deb
+    sha256: e796f6f3c6b7dbef0df283f0a7c277d60a97db0e50665199dafbd2e3733ccae0
+    size: 44880
+    seen: 20261121T151544Z
+  kmod:
+    archive: debian
+    path: pool/main/k/kmod/kmod_34.2-2_amd64.deb
+    sha256: d56f9311beb17cd15447d11d91fd4de94d23a47d4619e8806b1b807b40c72e53
+    size: 95704
     seen: 20261121T151544Z
   libacl1:
     archive: debian
@@ -246,6 +304,12 @@ packages:
     path: pool/main/a/apparmor/libapparmor1_4.1.0-1_amd64.deb
     sha256: 4158976c77038b93021967f425b4cc505df18c4f5e3f444732399e7ed4af4419
     size: 43688
+    seen: 20261121T151544Z
+  libassuan9:
+    archive: debian
+    path: pool/main/liba/libassuan/libassuan9_3.0.2-2_amd64.deb
+    sha256: 9d78ef8f016e7f24b5e20d1ce91939fe0f1f897e5f9059793201e930ded7eb8e
+    size: 61520
     seen: 20261121T151544Z
   libatomic1:
     archive: debian
@@ -444,6 +508,18 @@ packages:
     path: pool/main/g/gnutls28/libgnutls30t64_3.8.9-3+deb13u4_amd64.deb
     sha256: 18a8bdfd91c7e3bcb01719d55a2b56849c7160b34f1f52b1c4fdfdd41bf1352b
     size: 1469024
+    seen: 20261121T151544Z
+  libgpg-error0:
+    archive: debian
+    path: pool/main/libg/libgpg-error/libgpg-error0_1.51-4_amd64.deb
+    sha256: 22b95570fd41c113ef6f5651563b4d748292844baab1278a46eb940c1dec2322
+    size: 82108
+    seen: 20261121T151544Z
+  libgpgme11t64:
+    archive: debian
+    path: pool/main/g/gpgme1.0/libgpgme11t64_1.24.2-3_amd64.deb
+    sha256: 6650203af59ccf73b22cd6904fb179a799cb70d62885b19ae725c0655c04241c
+    size: 345612
     seen: 20261121T151544Z
   libgssapi-krb5-2:
     archive: debian
@@ -775,11 +851,23 @@ packages:
     sha256: 5e841d0723a657fd8bc2e9e1a085d24f47fcb3e4a0f94762e6c38b429f22fbb1
     size: 10278596
     seen: 20261121T151544Z
+  runc:
+    archive: debian
+    path: pool/main/r/runc/runc_1.1.15+ds1-2+b4_amd64.deb
+    sha256: fad4f807a369677f0954bd4c61e56ddb2dd8b3f4aec30c3834c3165fc6d3c19f
+    size: 3229748
+    seen: 20261121T151544Z
   seabios:
     archive: debian
     path: pool/main/s/seabios/seabios_1.16.3-2_all.deb
     sha256: 2b590534250b940f43222eeab9a8f57f337a9d9a73fc412a43ab8cd07a7e56f6
     size: 163272
+    seen: 20261121T151544Z
+  skopeo:
+    archive: debian
+    path: pool/main/s/skopeo/skopeo_1.18.0+ds1-1+b5_amd64.deb
+    sha256: 7ca44a3f31f3cddca9d9dc858029dd08c30faf6e93456753825509e6a59192e2
+    size: 7556560
     seen: 20261121T151544Z
   sqop:
     archive: debian

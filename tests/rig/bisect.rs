@@ -6,7 +6,7 @@ use std::process::Stdio;
 use serde_json::json;
 
 use crate::support::archive::{Debian, deb, listing};
-use crate::support::{Place, column, kernel_folder, release};
+use crate::support::{BOOT_SETS, Place, column, kernel_folder, release};
 
 const IS_7_1: &str = "--swap none -- sh -c 'uname -r | grep -q ^7.1'";
 
@@ -60,8 +60,7 @@ fn ends_that_agree_and_flaky_behaviour_stop_the_search() {
 /// Each commit's file `kernel` names a pinned kernel, which the build command hands over.
 #[test]
 fn commits_are_bisected_through_a_merge_without_touching_the_checkout() {
-    let place =
-        Place::new().own_cache(&["qemu", "guest"]).env("OLD", kernel_folder("7.0")).env("NEW", kernel_folder("7.1"));
+    let place = Place::new().own_cache(BOOT_SETS).env("OLD", kernel_folder("7.0")).env("NEW", kernel_folder("7.1"));
     let history = r#"
         git init -q -b main repo; cd repo; git config user.name test; git config user.email test@example.org
         commit() { git add -A; git commit -q --allow-empty -m "$1"; git tag "$1"; }

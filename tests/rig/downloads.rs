@@ -3,9 +3,9 @@
 use std::sync::{Arc, LazyLock};
 use std::time::Duration;
 
-use crate::support::Place;
 use crate::support::archive::{deb, image_of, keep_in_snapshot, kernel_deb, sha256, with_apt};
 use crate::support::server::{Reply, Server};
+use crate::support::{BOOT_SETS, Place};
 
 pub const IN_POOL: &str = "/debian/pool/k_1-1_amd64.deb";
 const GUESSED: &str = "/archive/debian/20260101T000000Z/pool/k_1-1_amd64.deb";
@@ -15,7 +15,7 @@ pub static PACKAGE: LazyLock<Arc<Vec<u8>>> = LazyLock::new(|| Arc::new(kernel_de
 
 /// A project whose kernel `k` is pinned to this package.
 pub fn pinning(package: &[u8]) -> Place {
-    let place = Place::with_matrix("kernels: {k: debian:9.9}").own_cache(&["qemu", "guest"]);
+    let place = Place::with_matrix("kernels: {k: debian:9.9}").own_cache(BOOT_SETS);
     let file = format!(
         "{{archive: debian, path: pool/k_1-1_amd64.deb, sha256: '{}', seen: 20260101T000000Z}}",
         sha256(package)

@@ -8,7 +8,7 @@ use nix::sys::signal::{self, SigHandler, Signal, kill};
 use nix::unistd::Pid;
 use serde_json::json;
 
-use crate::support::{Outcome, Place, RIG, column, eventually, kernel_folder, tool};
+use crate::support::{BOOT_SETS, Outcome, Place, RIG, column, eventually, kernel_folder, tool};
 
 const EXEC: &str = "exec --kernel 6.12 --swap none";
 
@@ -109,8 +109,25 @@ fn auto_falls_back_says_so_and_remembers() {
 }
 
 #[test]
+fn a_trial_of_kvm_that_ran_out_of_time_is_not_remembered_for_good() {
+    let place = Place::new().own_cache(BOOT_SETS).env("PEAKRIG_ACCEL", "auto");
+    wrap_qemu(&place, "case \"$*\" in *'-accel kvm'*) exec sleep 1000;; esac");
+    let line = format!("exec --kernel '{}' --swap none --cold --qemu ./qemu -- true", kernel_folder("7.0").display());
+    // Where `/dev/kvm` does not open, there is no trial, and the message has the fix.
+    let opens = std::fs::File::options().read(true).write(true).open("/dev/kvm").is_ok();
+    place.run(&line).exits(0).says(if opens { "It is tried again in an hour" } else { "To use it, " });
+    let memo = format!("cache/accelerators/{}", place.list("cache/accelerators")[0]);
+    assert_eq!(place.read(&memo).contains("secs_since_epoch"), opens);
+    assert!(!place.run(&line).exits(0).stderr.contains("KVM"));
+
+    place.write(&memo, json!({"works": false, "until": {"secs_since_epoch": 1, "nanos_since_epoch": 0}}).to_string());
+    wrap_qemu(&place, "case \"$*\" in *'-accel kvm'*) exit 1;; esac");
+    place.run(&line).exits(0).says("KVM is not usable here (");
+}
+
+#[test]
 fn qemu_killed_at_any_moment_gives_an_error_that_names_the_stage() {
-    let place = Place::new().own_cache(&["qemu", "guest"]);
+    let place = Place::new().own_cache(BOOT_SETS);
     let line = format!("exec --kernel '{}' -- sleep 1000", kernel_folder("7.0").display());
     let killed_after = |qemu: &str, milliseconds: u64| -> Outcome {
         let mut rig = place.command(&line).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();

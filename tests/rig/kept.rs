@@ -6,7 +6,7 @@ use std::os::unix::fs::{MetadataExt, PermissionsExt};
 use nix::sys::signal::{Signal, kill};
 
 use crate::support::guest::Kept;
-use crate::support::{Place, RIG, column, kernel_folder};
+use crate::support::{BOOT_SETS, Place, RIG, column, kernel_folder};
 
 #[test]
 fn stock_ssh_and_scp_work_with_several_connections_at_once() {
@@ -67,7 +67,7 @@ fn down_never_signals_the_process_that_a_record_names() {
 
 #[test]
 fn a_guest_with_another_host_key_is_refused() {
-    let place = Place::new().own_cache(&["qemu", "guest"]);
+    let place = Place::new().own_cache(BOOT_SETS);
     let guest = Kept::up(&place, &format!("--cold --swap none --kernel '{}'", kernel_folder("7.0").display()));
     guest.inside("true").exits(0);
     fs::remove_dir_all(place.path("cache/keys")).unwrap();

@@ -107,3 +107,10 @@ fn a_report_gives_its_twin_and_its_fixed_twin() {
         .says("not matched: the kernel: the host runs 6.2.0-39-generic, and the nearest in the matrix is 6.1");
     place.run("doctor --like old.json --fixed").exits(0).says("6.12/partition/namespace/proactive");
 }
+
+/// Under KVM a guest allocates far faster than its disk writes.
+#[test]
+fn natural_reclaim_waits_for_a_slow_disk() {
+    let line = "probe --kernel 7.3 --reclaim natural --disk-speed 4M";
+    Place::new().run(line).exits(0).says("verdict: pass (deviation: peer-reset)");
+}

@@ -7,7 +7,7 @@ use crate::support::archive::{
     Debian, deb, image_of, keep_in_snapshot, kernel_deb, modules_of, release_file, sha256, stanza,
 };
 use crate::support::server::{Reply, Server};
-use crate::support::{Place, column, kernel_folder, release};
+use crate::support::{BOOT_SETS, Place, column, kernel_folder, release};
 
 #[track_caller]
 fn boots_as(place: &Place, source: &str, kernel: &str) {
@@ -104,7 +104,7 @@ fn modules_that_the_pool_lacks_are_pinned_from_the_snapshot_archive() {
 #[test]
 fn mainline_builds_are_found_by_their_checksums() {
     let server = Server::start();
-    let place = Place::new().own_cache(&["qemu", "guest"]).env("PEAKRIG_MAINLINE_ARCHIVE", &server.url);
+    let place = Place::new().own_cache(BOOT_SETS).env("PEAKRIG_MAINLINE_ARCHIVE", &server.url);
     let build = |folder: &str, builds: &[(&str, &str)]| {
         let mut sums = "# Checksums, check with the command below:\n#\n# Checksums-Sha1:\n".to_owned();
         for (time, kernel) in builds {
@@ -163,7 +163,7 @@ fn a_kernel_that_ubuntu_ships_is_found_in_its_suite() {
     server.put("/dists/resolute-updates/Release", release_file(&index));
     server.put("/dists/resolute-updates/main/binary-amd64/Packages", index);
     boots_as(
-        &Place::new().own_cache(&["qemu", "guest"]).env("PEAKRIG_UBUNTU_ARCHIVE", &server.url),
+        &Place::new().own_cache(BOOT_SETS).env("PEAKRIG_UBUNTU_ARCHIVE", &server.url),
         "ubuntu:7.0.0-39-generic",
         "6.1",
     );
@@ -172,7 +172,7 @@ fn a_kernel_that_ubuntu_ships_is_found_in_its_suite() {
 /// 6.1 has its virtio drivers as modules, so it answers only if they were found.
 #[test]
 fn several_debs_and_a_build_tree_bring_their_modules() {
-    let place = Place::new().own_cache(&["qemu", "guest"]);
+    let place = Place::new().own_cache(BOOT_SETS);
     place.write("image.deb", deb(&image_of("6.1", "r")));
     place.write("modules.deb", deb(&modules_of("6.1", "r")));
     boots_as(&place, "image.deb,modules.deb", "6.1");
@@ -189,8 +189,7 @@ fn several_debs_and_a_build_tree_bring_their_modules() {
 
 #[test]
 fn a_source_tree_is_patched_and_built_in_a_copy() {
-    let place =
-        Place::new().own_cache(&["qemu", "guest"]).env("OLD", kernel_folder("7.0")).env("NEW", kernel_folder("6.1"));
+    let place = Place::new().own_cache(BOOT_SETS).env("OLD", kernel_folder("7.0")).env("NEW", kernel_folder("6.1"));
     place.write("tree/Kbuild", "$OLD\n");
     place.write("change.patch", "--- a/Kbuild\n+++ b/Kbuild\n@@ -1 +1 @@\n-$OLD\n+$NEW\n");
     let build = r#"kernels build tree --json --build-command 'touch made; eval ln -s "\"$(cat Kbuild)\"" "\"$PEAKRIG_KERNEL_OUT\""'"#;

@@ -3,10 +3,10 @@
 use std::fs;
 use std::os::unix::fs::FileExt;
 
-use crate::support::{Place, kernel_folder};
+use crate::support::{BOOT_SETS, Place, kernel_folder};
 
 fn place() -> Place {
-    let place = Place::new().own_cache(&["qemu", "guest"]);
+    let place = Place::new().own_cache(BOOT_SETS);
     std::os::unix::fs::symlink(kernel_folder("7.0"), place.path("kernel")).unwrap();
     place
 }

@@ -10,12 +10,13 @@ use anyhow::{Context, Result, bail};
 use nix::poll::{PollFd, PollFlags, poll};
 use nix::time::{ClockId, clock_settime};
 use peakrig_wire::mux::{Event, Mux};
-use peakrig_wire::{Controllers, Freshness, News, Order, Setup};
+use peakrig_wire::{Additions, Controllers, Freshness, MODULE_SHARE, News, Order, Setup};
 
+use crate::enter::Entry;
 use crate::log::{Log, send};
 use crate::ssh::Servers;
 use crate::system::{self, Lacks, exists, wait_for};
-use crate::{delegation, devices, enter, folders, swap, systemd};
+use crate::{delegation, devices, enter, folders, modules, network, swap, systemd};
 
 pub fn serve() -> Result<Infallible> {
     let port = devices::control_port()?;
@@ -31,12 +32,10 @@ pub fn serve() -> Result<Infallible> {
         Event::Unknown(stream) => servers.connect().and_then(|socket| mux.attach(stream, socket)),
         Event::Message(order) => {
             let order = serde_json::from_slice(&order)?;
-            let reads_log = matches!(order, Order::ReadLog);
             let reply = match order {
                 Order::Ping => News::Alive,
                 order => match obey(order, &mut servers, &log).map_err(anyhow::Error::downcast) {
-                    Ok(()) if reads_log => enter::take_trouble().map_or(News::Done, News::NotEntered),
-                    Ok(()) => News::Done,
+                    Ok(reply) => reply,
                     Err(Ok(Lacks { feature, modular })) => News::Lacks { feature, modular },
                     Err(Err(error)) => News::Failed(format!("{error:#}")),
                 },
@@ -48,7 +47,7 @@ pub fn serve() -> Result<Infallible> {
     bail!("the control port closed")
 }
 
-fn obey(order: Order, servers: &mut Servers, log: &Arc<Log>) -> Result<()> {
+fn obey(order: Order, servers: &mut Servers, log: &Arc<Log>) -> Result<News> {
     match order {
         Order::Start { freshness, host_key, authorized_key } => {
             refresh(&freshness)?;
@@ -56,28 +55,53 @@ fn obey(order: Order, servers: &mut Servers, log: &Arc<Log>) -> Result<()> {
             system::write("/root/.ssh/authorized_keys", authorized_key)?;
             system::run(Command::new("/usr/bin/ip").args(["link", "set", "lo", "up"]))
                 .context("bringing up the loopback device (CONFIG_NET)")?;
-            if exists(systemd::PROGRAM) { systemd::wait_until_ready() } else { Ok(()) }
+            if exists(systemd::PROGRAM) {
+                systemd::wait_until_ready()?;
+            }
+            let mounted = modules::exist() && modules::mount()?;
+            if mounted {
+                modules::load_on_demand()?;
+            }
+            return devices::survey(modules::exist() && !mounted).map(News::Started);
         }
         Order::Preload => {
             servers.stand_by().context("starting dropbear")?;
-            ["nvme", "virtiofs", "overlay"].into_iter().try_for_each(devices::load_module)
+            ["nvme", "virtio_blk", "virtiofs", "9pnet_virtio", "9p", "overlay"]
+                .into_iter()
+                .try_for_each(modules::load)?;
         }
-        Order::SetUp { freshness, setup, controllers } => {
+        Order::SetUp { freshness, setup, controllers, additions } => {
             // Not before: a guest must not be saved in the middle of a message.
             log.clone().follow();
-            refresh(&freshness).and_then(|()| set_up(&setup, &controllers))
+            refresh(&freshness)?;
+            set_up(&setup, &controllers, &additions)?;
         }
-        Order::Job(number, job) => enter::store(number, &job).map(drop),
-        Order::ReadLog => log.send_all(),
+        Order::Job(number, job) => drop(enter::store(number, &job)?),
+        Order::ReadLog => {
+            log.send_all()?;
+            return Ok(enter::take_trouble().map_or(News::Done, News::NotEntered));
+        }
         other => bail!("unknown order {other:?}"),
     }
+    Ok(News::Done)
 }
 
-fn set_up(setup: &Setup, controllers: &Controllers) -> Result<()> {
-    devices::rescan(setup)?;
+fn set_up(setup: &Setup, controllers: &Controllers, additions: &Additions) -> Result<()> {
+    devices::rescan(setup, additions)?;
+    if devices::drivers().modules_by_share {
+        devices::mount_share(MODULE_SHARE, modules::folder()?, false)?;
+        modules::load_on_demand()?;
+    }
+    if additions.network {
+        network::configure()?;
+    }
+    if additions.nested {
+        devices::kvm()?;
+    }
     swap::turn_on(setup.swap)?;
-    folders::mount(setup)?;
-    let entry = delegation::make(setup, controllers)?;
+    folders::mount(setup, additions)?;
+    let entry = Entry { lend_workdir: additions.lend_workdir, ..delegation::make(setup, controllers)? };
+    additions.other_root.iter().try_for_each(|env| enter::set_environment(env))?;
     swap::restrict(setup)?;
     entry.save()
 }

@@ -25,6 +25,14 @@ const MOUNTS: [(&str, &str, &str); 9] = [
     ("tmpfs", "/work", "mode=755"),
 ];
 
+/// File systems that a kernel need not have, and their mount points.
+const OPTIONAL_MOUNTS: [(&str, &str); 4] = [
+    ("debugfs", "/sys/kernel/debug"),
+    ("tracefs", "/sys/kernel/tracing"),
+    ("securityfs", "/sys/kernel/security"),
+    ("bpf", "/sys/fs/bpf"),
+];
+
 pub fn run() -> ! {
     let Err(error) = start();
     eprintln!("{} {error:#}", peakrig_wire::FATAL);
@@ -41,6 +49,10 @@ fn start() -> Result<std::convert::Infallible> {
     system::switch_root("/run")?;
     for (filesystem, target, options) in MOUNTS {
         system::mount(filesystem, target, filesystem, MsFlags::empty(), options)?;
+    }
+    for (filesystem, target) in OPTIONAL_MOUNTS {
+        // Its folder may be missing, or the command line may have turned it off.
+        let _ = system::mount(filesystem, target, filesystem, MsFlags::empty(), "");
     }
     for (target, name) in [("", "fd"), ("/0", "stdin"), ("/1", "stdout"), ("/2", "stderr")] {
         std::os::unix::fs::symlink(format!("/proc/self/fd{target}"), format!("/dev/{name}"))?;

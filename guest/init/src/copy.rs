@@ -7,7 +7,7 @@ use std::os::unix::fs::{MetadataExt, OpenOptionsExt, lchown};
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use peakrig_wire::{PACK, PACK_MATCHES, UNPACK};
+use peakrig_wire::{PACK, PACK_MATCHES, SYNC, UNPACK};
 use walkdir::WalkDir;
 
 /// Of a file whose size is known only once it has been read, as in `/proc`.
@@ -19,6 +19,10 @@ pub fn carry_out(argv: &[OsString]) -> Option<Result<()>> {
         (PACK, [dir, name]) => pack([(Path::new(dir).join(name), name.into())]),
         (PACK_MATCHES, patterns) => matches(patterns).and_then(pack),
         (UNPACK, [dir, name, owner]) => unpack(dir.as_ref(), name.as_ref(), owner.to_str()?.parse().ok()?),
+        (SYNC, []) => {
+            nix::unistd::sync();
+            Ok(())
+        }
         _ => return None,
     })
 }

@@ -27,13 +27,7 @@ const CELL: &str = "/sys/fs/cgroup/rig/cell";
 /// Makes the cell's cgroups and namespaces, and says how a command gets in.
 pub fn make(setup: &Setup, controllers: &Controllers) -> Result<Entry> {
     let delegation = setup.delegation;
-    let mut entry = Entry {
-        delegation,
-        host_root: setup.host_root.is_some(),
-        cgroup: None,
-        namespaces_of: None,
-        delegate: String::new(),
-    };
+    let mut entry = Entry { delegation, host_root: setup.host_root.is_some(), ..Entry::default() };
     if delegation == Delegation::V1 {
         system::mount("cgroup", V1_MEMORY, "cgroup", MsFlags::empty(), "memory").or_else(|error| {
             let complaint = v1_complaint().unwrap_or_default();

@@ -1,70 +1,103 @@
 //! Drivers, and the devices that the rig plugs in.
 
-use std::collections::BTreeMap;
-use std::fs::{self, File};
-use std::path::{Path, PathBuf};
+use std::fs::{self, File, Permissions};
+use std::os::unix::fs::PermissionsExt;
+use std::path::Path;
+use std::sync::OnceLock;
 
-use anyhow::{Context, Result};
-use nix::errno::Errno;
-use nix::kmod::{ModuleInitFlags, finit_module};
-use peakrig_wire::{MODULE_INDEX, Setup};
+use anyhow::Result;
+use nix::mount::MsFlags;
+use peakrig_wire::{Additions, CONTROL_PORT, Drivers, HOST_ROOT, MODULE_SHARE, Setup};
 
+use crate::modules;
 use crate::system::{self, exists, require_loaded, wait_for};
 
-/// Loads a module and what it needs. One that is built in or missing is not in the index; whether
-/// the feature is there is for the caller to observe.
-pub fn load_module(name: &str) -> Result<()> {
-    let mut index: BTreeMap<String, Vec<PathBuf>> = serde_json::from_str(&system::read(MODULE_INDEX)?)?;
-    for path in index.remove(name).unwrap_or_default() {
-        // The file goes once it is loaded, which frees its memory and marks it as done.
-        let Ok(file) = File::open(&path) else { continue };
-        match finit_module(file, c"", ModuleInitFlags::empty()) {
-            // ENODEV: a variant for another CPU.
-            Ok(()) | Err(Errno::EEXIST | Errno::ENODEV) => fs::remove_file(&path)?,
-            Err(error) => return Err(error).with_context(|| format!("loading {}", path.display())),
-        }
-    }
-    Ok(())
+const KVM: &str = "/dev/kvm";
+const NVME: &str = "/sys/bus/pci/drivers/nvme";
+
+static DRIVERS: OnceLock<Drivers> = OnceLock::new();
+
+/// Finds out what this kernel has to do without.
+pub fn survey(modules_unmounted: bool) -> Result<Drivers> {
+    let index = modules::index()?;
+    let has = |module: &str, driver: &str| index.get(module).is_some_and(|files| !files.is_empty()) || exists(driver);
+    let has_9p = || has("9pnet_virtio", "/sys/bus/virtio/drivers/9pnet_virtio");
+    let mut drivers = Drivers::default();
+    drivers.shares_by_9p = !has("virtiofs", "/sys/bus/virtio/drivers/virtiofs") && has_9p();
+    drivers.disks_by_virtio = !has("nvme", NVME) && has("virtio_blk", "/sys/bus/virtio/drivers/virtio_blk");
+    drivers.modules_by_share = modules_unmounted && drivers.shares_by_9p;
+    Ok(*DRIVERS.get_or_init(|| drivers))
 }
 
-fn names_in(dir: &str) -> impl Iterator<Item = PathBuf> {
-    fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| PathBuf::from(entry.file_name()))
+pub fn drivers() -> Drivers {
+    DRIVERS.get().copied().unwrap_or_default()
+}
+
+pub fn names_in(dir: &str) -> impl Iterator<Item = String> {
+    fs::read_dir(dir).into_iter().flatten().flatten().map(|entry| entry.file_name().display().to_string())
 }
 
 pub fn control_port() -> Result<File> {
-    load_module("virtio_pci")?;
-    load_module("virtio_console")?;
+    modules::load("virtio_pci")?;
+    modules::load("virtio_console")?;
     require_loaded(exists("/sys/bus/pci/drivers/virtio-pci"), "CONFIG_VIRTIO_PCI")?;
     require_loaded(exists("/sys/class/virtio-ports"), "CONFIG_VIRTIO_CONSOLE")?;
-    wait_for("the control port", || {
-        File::options()
-            .read(true)
-            .write(true)
-            .open(Path::new("/dev").join(names_in("/sys/class/virtio-ports").next()?))
-            .ok()
+    port(CONTROL_PORT)
+}
+
+pub fn port(number: u8) -> Result<File> {
+    wait_for(&format!("virtio serial port {number}"), || {
+        let name = names_in("/sys/class/virtio-ports").find(|name| name.ends_with(&format!("p{number}")))?;
+        File::options().read(true).write(true).open(Path::new("/dev").join(name)).ok()
     })
 }
 
 /// Finds the plugged devices without the help of a hot-plug driver.
-pub fn rescan(setup: &Setup) -> Result<()> {
-    if setup.swap.needs_disk() || setup.scratch_disk || setup.host_root.is_some() || !setup.shares.is_empty() {
+pub fn rescan(setup: &Setup, additions: &Additions) -> Result<()> {
+    let shares = setup.host_root.is_some() || !setup.shares.is_empty() || drivers().modules_by_share;
+    if shares || setup.swap.needs_disk() || setup.scratch_disk || additions.network {
         system::write("/sys/bus/pci/rescan", "1")?;
     }
     Ok(())
 }
 
 pub fn disk(serial: &str) -> Result<String> {
-    load_module("nvme")?;
-    require_loaded(exists("/sys/bus/pci/drivers/nvme"), "the NVMe driver (CONFIG_BLK_DEV_NVME)")?;
+    let attribute = if drivers().disks_by_virtio {
+        modules::load("virtio_blk")?;
+        "serial"
+    } else {
+        modules::load("nvme")?;
+        require_loaded(exists(NVME), "a disk driver (CONFIG_BLK_DEV_NVME or CONFIG_VIRTIO_BLK)")?;
+        "device/serial"
+    };
     wait_for(&format!("the {serial} disk"), || {
-        let is_it = |name: &PathBuf| -> bool {
-            system::read(Path::new("/sys/block").join(name).join("device/serial"))
-                .is_ok_and(|found| found.trim() == serial)
-        };
         // The node is made a moment before the disk can be opened.
         names_in("/sys/block")
-            .filter(is_it)
-            .map(|name| format!("/dev/{}", name.display()))
+            .filter(|name| {
+                system::read(format!("/sys/block/{name}/{attribute}")).is_ok_and(|found| found.trim() == serial)
+            })
+            .map(|name| format!("/dev/{name}"))
             .find(|node| File::open(node).is_ok())
     })
+}
+
+/// Gives `/dev/kvm` to everyone.
+pub fn kvm() -> Result<()> {
+    ["kvm_amd", "kvm_intel"].into_iter().filter(|_| !exists(KVM)).for_each(modules::probe);
+    require_loaded(
+        exists(KVM),
+        "KVM for this CPU (CONFIG_KVM_AMD or CONFIG_KVM_INTEL; under KVM, the host must allow nesting)",
+    )?;
+    Ok(fs::set_permissions(KVM, Permissions::from_mode(0o666))?)
+}
+
+pub fn mount_share(tag: &str, target: impl AsRef<Path>, writable: bool) -> Result<()> {
+    let flags = if writable { MsFlags::empty() } else { MsFlags::MS_RDONLY };
+    if !drivers().shares_by_9p {
+        modules::load("virtiofs")?;
+        return system::mount(tag, target, "virtiofs", flags, "");
+    }
+    ["9pnet_virtio", "9p"].into_iter().try_for_each(modules::load)?;
+    let cache = if [HOST_ROOT, MODULE_SHARE].contains(&tag) { "loose" } else { "mmap" };
+    system::mount(tag, target, "9p", flags, &format!("trans=virtio,version=9p2000.L,msize=512000,cache={cache}"))
 }

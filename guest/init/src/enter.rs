@@ -20,9 +20,10 @@ use peakrig_wire::{Job, LOGIN_JOB, RUN_JOB};
 use serde::{Deserialize, Serialize};
 
 use crate::delegation::CGROUP;
-use crate::{copy, folders, system, systemd};
+use crate::{copy, folders, system, systemd, view};
 
 const ENTRY: &str = "/run/peakrig/entry";
+const ENVIRONMENT: &str = "/run/peakrig/environment";
 const TROUBLE: &str = "/run/peakrig/trouble";
 /// What dropbear starts for `scp` and `sftp`.
 const SFTP_SERVER: &str = "/usr/lib/sftp-server";
@@ -32,6 +33,7 @@ const SFTP_SERVER: &str = "/usr/lib/sftp-server";
 pub struct Entry {
     pub delegation: Delegation,
     pub host_root: bool,
+    pub lend_workdir: bool,
     pub cgroup: Option<String>,
     /// A process whose user namespace to join, and in a container all its namespaces.
     pub namespaces_of: Option<u32>,
@@ -49,6 +51,11 @@ pub fn store(name: impl std::fmt::Display, job: &Job) -> Result<PathBuf> {
     Ok(path)
 }
 
+/// Gives every command these variables, unless its job sets them.
+pub fn set_environment(variables: &[(String, String)]) -> Result<()> {
+    system::write(ENVIRONMENT, serde_json::to_vec(variables)?)
+}
+
 fn load(path: &Path) -> Result<Job> {
     Ok(serde_json::from_str(&system::read(path)?)?)
 }
@@ -62,10 +69,11 @@ pub fn login(command: Option<&OsString>) -> Result<u8> {
     let path = match (command, command.and_then(|text| text.to_str())) {
         (None, _) => plain(&["/bin/sh", "-i"].map(OsStr::new))?,
         (_, Some(text)) if text.starts_with(RUN_JOB) => job_file(text[RUN_JOB.len()..].trim()),
-        (_, Some(SFTP_SERVER)) if entry.host_root => plain(&folders::OWN_SFTP_SERVER.map(OsStr::new))?,
+        (_, Some(SFTP_SERVER)) if entry.host_root => plain(&view::OWN_SFTP_SERVER.map(OsStr::new))?,
         (Some(command), _) => plain(&["/bin/sh".as_ref(), "-c".as_ref(), command])?,
     };
     let job = load(&path)?;
+    job.workdir.iter().filter(|_| entry.lend_workdir).for_each(|dir| view::lend(dir.as_ref()));
     if entry.delegation.is_container() {
         entry.join("pid", CloneFlags::CLONE_NEWPID)?;
     }
@@ -107,7 +115,7 @@ pub fn take_trouble() -> Option<String> {
 pub fn start(path: &Path) -> Result<u8> {
     // Only the launcher's copy for the host's root is set-user-ID.
     if geteuid() != getuid() {
-        folders::enter_view()?;
+        view::enter()?;
         setuid(getuid()).context("giving up root")?;
     }
     execute(&load(path)?)
@@ -134,7 +142,9 @@ fn execute(job: &Job) -> Result<u8> {
         ("USER", user),
         ("LOGNAME", user),
     ];
-    let error = Command::new(program).args(arguments).envs(defaults).envs(job.env.iter().cloned()).exec();
+    let of_root: Vec<(String, String)> =
+        fs::read(ENVIRONMENT).map_or_else(|_| Ok(Vec::new()), |bytes| serde_json::from_slice(&bytes))?;
+    let error = Command::new(program).args(arguments).envs(defaults).envs(of_root).envs(job.env.iter().cloned()).exec();
     eprintln!("peakrig: {}: {error}", program.display());
     Ok(if error.kind() == ErrorKind::NotFound { 127 } else { 126 })
 }
@@ -174,7 +184,7 @@ impl Entry {
         }
         // systemd-run needs the guest's own root. What it starts enters the view by itself.
         if self.host_root && (as_root || !systemd::launches(self.delegation)) {
-            folders::enter_view()?;
+            view::enter()?;
         }
         match (self.delegation, user) {
             _ if as_root && !self.delegation.is_container() => Ok(()),

@@ -8,10 +8,13 @@ mod devices;
 mod enter;
 mod folders;
 mod log;
+mod modules;
+mod network;
 mod ssh;
 mod swap;
 mod system;
 mod systemd;
+mod view;
 
 use std::ffi::OsString;
 use std::process::ExitCode;

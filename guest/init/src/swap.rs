@@ -12,9 +12,9 @@ use peakrig_wire::axes::{Delegation, Swap};
 use peakrig_wire::{SWAP_DISK, Setup};
 
 use crate::delegation::{CGROUP, V1_MEMORY};
-use crate::devices::{disk, load_module};
+use crate::devices::disk;
 use crate::system::{self, exists, require, require_loaded};
-use crate::{folders, systemd};
+use crate::{folders, modules, systemd};
 
 /// The size of a swap file or of zram. The rig's disk is larger.
 const SIZE: i64 = 192 << 20;
@@ -45,7 +45,7 @@ fn set_zswap(on: bool) -> Result<()> {
         return require(!on, "zswap (CONFIG_ZSWAP)");
     }
     if on {
-        ["lzo", "zsmalloc", "zbud"].into_iter().try_for_each(load_module)?;
+        ["lzo", "zsmalloc", "zbud"].into_iter().try_for_each(modules::load)?;
     }
     let wanted = if on { "Y\n" } else { "N\n" };
     if system::read(ZSWAP)? != wanted {
@@ -65,7 +65,7 @@ fn file() -> Result<String> {
 }
 
 fn zram() -> Result<String> {
-    ["lzo", "lzo_rle", "zram"].into_iter().try_for_each(load_module)?;
+    ["lzo", "lzo_rle", "zram"].into_iter().try_for_each(modules::load)?;
     require_loaded(exists("/sys/class/zram-control"), "zram (CONFIG_ZRAM)")?;
     system::write("/sys/block/zram0/disksize", SIZE.to_string())?;
     Ok("/dev/zram0".to_owned())

@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::fs;
-use std::path::Path;
+use std::path::{Path, PathBuf};
 use std::process::Command;
 use std::time::{Duration, Instant};
 
@@ -40,6 +40,11 @@ pub fn require_loaded(present: bool, feature: &str) -> Result<()> {
 
 pub fn exists(path: impl AsRef<Path>) -> bool {
     path.as_ref().exists()
+}
+
+/// Where `path` is, under another root.
+pub fn below(root: &str, path: impl AsRef<Path>) -> PathBuf {
+    Path::new(root).join(path.as_ref().strip_prefix("/").unwrap_or(path.as_ref()))
 }
 
 pub fn read(path: impl AsRef<Path>) -> Result<String> {

@@ -31,24 +31,33 @@ pub const UNPACK: &str = "peakrig.unpack";
 pub const LOGIN_JOB: u32 = 0;
 /// The init starts a console line with this when it cannot go on.
 pub const FATAL: &str = "peakrig-init: fatal:";
+/// Hands over what has been written, like `sync`.
+pub const SYNC: &str = "peakrig.sync";
+/// Beside [`MODULE_INDEX`]: `depmod`'s list of the device nodes that load a module when they are opened.
+pub const MODULE_NODES: &str = "modules.devname";
 /// A JSON map from a module's name to the files to load for it, in order.
 pub const MODULE_INDEX: &str = "/usr/lib/modules/index.json";
 /// Serial numbers of the hot-plugged disks.
 pub const SWAP_DISK: &str = "swap";
 pub const SCRATCH_DISK: &str = "scratch";
-/// The virtiofs tag of the host's root.
+/// The tag of the share that is the cell's root: the host's own, or another.
 pub const HOST_ROOT: &str = "host";
+/// The tag of the share with the kernel's modules, for a kernel without FUSE.
+pub const MODULE_SHARE: &str = "modules";
+/// The numbers of the virtio serial ports. The second carries FUSE requests for the kernel's modules.
+pub const CONTROL_PORT: u8 = 1;
+pub const MODULE_PORT: u8 = 2;
 
 /// From the rig to the init. Each gets one [`News`] in reply, but for [`Order::Ping`].
 #[derive(Debug, Serialize, Deserialize)]
 #[non_exhaustive]
 pub enum Order {
-    /// The first order after a boot. The reply says that SSH is up.
+    /// The first order after a boot. Its reply, [`News::Started`], says that SSH is up.
     Start { freshness: Freshness, host_key: Vec<u8>, authorized_key: String },
     /// Starts an SSH server and loads the drivers that most cells need, before the guest is saved.
     Preload,
     /// From here on, the init also sends the kernel's log as it grows.
-    SetUp { freshness: Freshness, setup: Setup, controllers: Controllers },
+    SetUp { freshness: Freshness, setup: Setup, controllers: Controllers, additions: Additions },
     /// Stores a job under a number.
     Job(u32, Job),
     /// Sends what the kernel has logged so far, and its taint flags.
@@ -62,6 +71,7 @@ pub enum Order {
 #[non_exhaustive]
 pub enum News {
     Done,
+    Started(Drivers),
     /// The running kernel has no such feature. A module could bring it if it is `modular`.
     Lacks {
         feature: String,
@@ -85,6 +95,31 @@ pub struct Controllers {
     pub needed: Vec<String>,
     /// These too, where the kernel has them. `all` stands for every one.
     pub wanted: Vec<String>,
+}
+
+/// What the running kernel does without. The rig plugs in the devices that suit it.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Drivers {
+    /// It has 9p, and no virtiofs.
+    pub shares_by_9p: bool,
+    /// It has virtio-blk, and no NVMe.
+    pub disks_by_virtio: bool,
+    /// It has modules and 9p, and no FUSE.
+    pub modules_by_share: bool,
+}
+
+/// What a cell has besides its [`Setup`].
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[non_exhaustive]
+pub struct Additions {
+    pub network: bool,
+    /// The guest is to have a `/dev/kvm`.
+    pub nested: bool,
+    /// The root that is shown is not the host's own, and its commands get these variables.
+    pub other_root: Option<Vec<(String, String)>>,
+    /// The cell's user owns none of the host's files, and is lent the folder that a command starts in.
+    pub lend_workdir: bool,
 }
 
 /// What keeps guests that start from one saved state apart.

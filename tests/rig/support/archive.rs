@@ -7,14 +7,14 @@ use sha1::Sha1;
 use sha2::{Digest, Sha256};
 
 use super::server::{Reply, Server};
-use super::{Place, RIG, kernel_folder, tool};
+use super::{BOOT_SETS, Place, RIG, kernel_folder, tool};
 
 pub fn sha256(bytes: &[u8]) -> String {
     hex::encode(Sha256::digest(bytes))
 }
 
-/// A package of these files. The paths are written as they stand, however wrong.
-pub fn deb(files: &[(String, Vec<u8>)]) -> Vec<u8> {
+/// The paths are written as they stand, however wrong. Contents that start with `-> ` make a link.
+pub fn tarball(files: &[(String, Vec<u8>)]) -> Vec<u8> {
     let mut data = tar::Builder::new(Vec::new());
     for (path, bytes) in files {
         let mut header = tar::Header::new_old();
@@ -27,11 +27,15 @@ pub fn deb(files: &[(String, Vec<u8>)]) -> Vec<u8> {
             }
             None => header.set_size(bytes.len() as u64),
         }
-        header.set_mode(0o644);
+        header.set_mode(0o755);
         header.set_cksum();
         data.append(&header, &bytes[..header.size().unwrap() as usize]).unwrap();
     }
-    let data = zstd::encode_all(&data.into_inner().unwrap()[..], 1).unwrap();
+    data.into_inner().unwrap()
+}
+
+pub fn deb(files: &[(String, Vec<u8>)]) -> Vec<u8> {
+    let data = zstd::encode_all(&tarball(files)[..], 1).unwrap();
     let mut package = ar::Builder::new(Vec::new());
     for (name, bytes) in [("debian-binary", &b"2.0\n"[..]), ("data.tar.zst", &data)] {
         package.append(&ar::Header::new(name.into(), bytes.len() as u64), bytes).unwrap();
@@ -47,6 +51,7 @@ pub fn modules_of(kernel: &str, release: &str) -> Vec<(String, Vec<u8>)> {
     let modules = fs::read_dir(kernel_folder(kernel).join("modules")).unwrap().flatten();
     let packed = |path| zstd::encode_all(&fs::read(path).unwrap()[..], 1).unwrap();
     modules
+        .filter(|module| module.path().extension().is_some_and(|ending| ending == "ko"))
         .map(|module| {
             (format!("./usr/lib/modules/{release}/{}.zst", module.file_name().display()), packed(module.path()))
         })
@@ -95,7 +100,7 @@ impl Debian {
     /// Points a place at this archive, with a cache of its own.
     pub fn serve(&self, place: Place) -> Place {
         place
-            .own_cache(&["qemu", "guest", "signatures"])
+            .own_cache(&[BOOT_SETS, &["signatures"]].concat())
             .env("PEAKRIG_MIRROR", format!("{}/debian", self.server.url))
             .env("PEAKRIG_KEYRING", self.keys.path("public"))
     }

@@ -2,6 +2,7 @@
 
 pub mod archive;
 pub mod guest;
+pub mod registry;
 pub mod server;
 
 use std::collections::BTreeMap;
@@ -20,6 +21,8 @@ use tempfile::TempDir;
 
 pub const PEAKRIG: &str = env!("CARGO_BIN_EXE_xtask");
 pub const CHECKOUT: &str = env!("CARGO_MANIFEST_DIR");
+/// The tools without which some kernel does not boot.
+pub const BOOT_SETS: &[&str] = &["qemu", "guest", "kmod", "fuse-overlayfs"];
 
 /// The checkout's rig, with the user's own cache.
 pub static RIG: LazyLock<Rig> = LazyLock::new(|| {
@@ -165,6 +168,12 @@ impl Place {
     pub fn script(&self, name: &str, body: &str) {
         self.write(name, format!("#!/bin/sh\n{body}\n"));
         fs::set_permissions(self.path(name), fs::Permissions::from_mode(0o755)).unwrap();
+    }
+
+    /// For a guest that sees the host's files, of which no test can know what programs they have.
+    pub fn copy_busybox(&self) {
+        let program = RIG.tools("guest").unwrap().path("usr/bin/busybox");
+        assert!(self.program("cp").arg(program).arg("busybox").status().unwrap().success());
     }
 
     pub fn read(&self, name: &str) -> String {

@@ -97,7 +97,10 @@ fn answer(mut stream: TcpStream, state: &Mutex<State>) -> io::Result<()> {
         state.requests.push(request.clone());
         // As squid does, it refuses a tunnel to a port that is not for TLS.
         let unknown = if head.first().is_some_and(|line| line.starts_with("CONNECT ")) { 403 } else { 404 };
-        state.routes.get_mut(&request.path).map_or(Reply::Status(unknown), |replies| {
+        // A route without a query takes any.
+        let route =
+            Some(&*request.path).filter(|path| state.routes.contains_key(*path)).or(request.path.split('?').next());
+        state.routes.get_mut(route.unwrap_or_default()).map_or(Reply::Status(unknown), |replies| {
             if replies.len() > 1 { replies.remove(0) } else { replies[0].clone() }
         })
     };

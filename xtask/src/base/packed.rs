@@ -1,7 +1,7 @@
 //! Compressed files, tarballs and `.deb` files.
 
 use std::fs::File;
-use std::io::{BufReader, Read};
+use std::io::{BufRead, BufReader, Read};
 use std::path::{Component, Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
@@ -13,6 +13,18 @@ pub fn decompress<'a>(name: &str, input: impl Read + 'a) -> Result<Box<dyn Read 
         Some("zst") => Box::new(zstd::Decoder::new(input)?.single_frame()),
         Some("gz") => Box::new(flate2::read::GzDecoder::new(input)),
         Some("lz4") => Box::new(lz4_flex::frame::FrameDecoder::new(input)),
+        _ => Box::new(input),
+    })
+}
+
+/// Decompresses by the first bytes, to the end of the last frame.
+pub fn open(path: &Path) -> Result<Box<dyn Read>> {
+    let mut input = BufReader::new(File::open(path)?);
+    Ok(match input.fill_buf()? {
+        [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(input)),
+        [0x28, 0xb5, 0x2f, 0xfd, ..] => Box::new(zstd::Decoder::with_buffer(input)?),
+        [0xfd, b'7', b'z', ..] => Box::new(liblzma::bufread::XzDecoder::new_multi_decoder(input)),
+        [b'B', b'Z', b'h', ..] => bail!("bzip2 is not supported; pack it with gzip, xz or zstd"),
         _ => Box::new(input),
     })
 }

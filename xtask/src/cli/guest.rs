@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use clap::builder::PossibleValue;
 
 use crate::model::command::Command;
-use crate::model::spec::{Accel, GuestOptions, Share, controller, memory};
+use crate::model::spec::{Accel, CpuLevel, GuestOptions, Root, Share, controller, cpu_level, disk_speed, memory};
 
 /// What every command that boots a guest takes.
 #[derive(Clone, Debug, clap::Args)]
@@ -18,6 +18,15 @@ pub struct GuestFlags {
     /// Virtual CPUs [default: 1, or what the probe needs]
     #[arg(long, value_parser = clap::value_parser!(u8).range(1..=128))]
     cpus: Option<u8>,
+    /// The emulated CPU: x86-64-v2 or x86-64-v3 [default: v2, or with --host-root what the host's programs need]
+    #[arg(long, value_name = "LEVEL", value_parser = cpu_level)]
+    cpu: Option<CpuLevel>,
+    /// Give the guest a /dev/kvm of its own
+    #[arg(long)]
+    nested: bool,
+    /// Throttle each disk to this many bytes a second, such as 2M
+    #[arg(long, value_name = "SIZE", value_parser = disk_speed)]
+    disk_speed: Option<u64>,
     /// Memory, such as 512M or 2G [default: 512M]
     #[arg(long, value_name = "SIZE", value_parser = memory)]
     memory: Option<u64>,
@@ -43,7 +52,7 @@ pub struct GuestFlags {
 
 /// What a guest can have besides its cell.
 #[derive(Clone, Debug, Default, clap::Args)]
-#[command(next_help_heading = "Files and debugging")]
+#[command(next_help_heading = "Files, network and debugging")]
 pub struct DeviceFlags {
     /// Share a folder, read-only unless it ends in :rw (repeatable)
     #[arg(long = "share", value_name = "HOST[:GUEST][:rw]")]
@@ -51,6 +60,12 @@ pub struct DeviceFlags {
     /// Show the host's own files, with changes thrown away
     #[arg(long)]
     host_root: bool,
+    /// Another root, with changes thrown away: oci:HOST/NAME:TAG, a folder or a tarball
+    #[arg(long, conflicts_with = "host_root", value_parser = |text: &str| Root::parse(text, Path::new("")))]
+    root: Option<Root>,
+    /// Connect the guest to the host's network. 10.0.2.2 is the host's loopback
+    #[arg(long)]
+    network: bool,
     /// Mount an empty ext4 disk of 2 GiB at /scratch
     #[arg(long)]
     disk: bool,
@@ -82,12 +97,28 @@ impl GuestFlags {
     }
 
     pub fn with(&self, devices: &DeviceFlags) -> GuestOptions {
-        let GuestFlags { append, cpus, memory, controllers, accel, qemu, cold, timeout, boot_timeout } = self.clone();
-        let DeviceFlags { shares, host_root, disk, gdb } = devices.clone();
+        let GuestFlags {
+            append,
+            cpus,
+            cpu,
+            nested,
+            disk_speed,
+            memory,
+            controllers,
+            accel,
+            qemu,
+            cold,
+            timeout,
+            boot_timeout,
+        } = self.clone();
+        let DeviceFlags { shares, host_root, root, network, disk, gdb } = devices.clone();
         let (timeout, boot_timeout) = (timeout.map(Into::into), boot_timeout.map(Into::into));
         GuestOptions {
             append,
             cpus,
+            cpu,
+            nested,
+            disk_speed,
             memory,
             controllers,
             accel,
@@ -97,6 +128,8 @@ impl GuestFlags {
             boot_timeout,
             shares,
             host_root,
+            root,
+            network,
             disk,
             gdb,
             ..GuestOptions::default()

@@ -194,8 +194,8 @@ fn fetch(rig: &Rig, mut names: Vec<String>) -> Result<Vec<Row>> {
         })
     });
     let rows = rows.into_iter().collect::<Result<Vec<_>>>()?;
-    let sets: &[&str] =
-        if everything { &["qemu", "guest", "mke2fs", "systemd", "virtiofsd"] } else { &["qemu", "guest"] };
+    let sets = ["qemu", "guest", "fuse-overlayfs", "mke2fs", "systemd", "virtiofsd"];
+    let sets = &sets[..if everything { sets.len() } else { 3 }];
     sets.iter().try_for_each(|set| rig.supply.tools(set).map(drop))?;
     Ok(rows)
 }

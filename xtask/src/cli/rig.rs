@@ -101,7 +101,7 @@ struct BuildFlags {
     /// The git repository that git:REV and commit bisection refer to
     #[arg(long, global = true, value_name = "DIR", hide_short_help = true)]
     repo: Option<PathBuf>,
-    /// A config fragment to lay over images/config/small.config (repeatable)
+    /// A config fragment to lay over the small config: a file, or `containers`, `bpf` or `debug` (repeatable)
     #[arg(long, global = true, value_name = "FILE", hide_short_help = true)]
     config: Vec<PathBuf>,
     /// A shell command to run in place of make. It leaves a kernel at $PEAKRIG_KERNEL_OUT

@@ -12,7 +12,7 @@ use crate::base::cache::Cache;
 use crate::base::input::{BadInput, bad_input};
 use crate::campaign::project::Project;
 use crate::model::cell::Cell;
-use crate::model::spec::{Accel, GuestOptions, GuestSpec, Share, checked_memory, controller};
+use crate::model::spec::{Accel, GuestOptions, GuestSpec, Root, Share, checked_memory, controller};
 use crate::probe::outcome;
 use crate::supply::archive::Archives;
 use crate::supply::store::{Builds, Supply};
@@ -27,6 +27,7 @@ pub struct GuestBuilder {
     reclaim: Reclaim,
     accel: Option<Accel>,
     shares: Vec<(PathBuf, PathBuf, bool)>,
+    root: Option<String>,
     probes: Vec<String>,
     options: GuestOptions,
 }
@@ -41,6 +42,7 @@ impl GuestBuilder {
             reclaim: Reclaim::default(),
             accel: None,
             shares: Vec::new(),
+            root: None,
             probes: Vec::new(),
             options: GuestOptions::default(),
         }
@@ -112,6 +114,18 @@ impl GuestBuilder {
         self
     }
 
+    /// Runs commands in another root, with changes thrown away: `oci:HOST/NAME:TAG`, a folder or a tarball.
+    pub fn root(mut self, root: impl Into<String>) -> Self {
+        self.root = Some(root.into());
+        self
+    }
+
+    /// Connects the guest to the host's network. 10.0.2.2 is the host's loopback.
+    pub fn network(mut self) -> Self {
+        self.options.network = true;
+        self
+    }
+
     /// Mounts an empty ext4 disk at `/scratch`.
     pub fn disk(mut self) -> Self {
         self.options.disk = true;
@@ -153,6 +167,7 @@ impl GuestBuilder {
             accel: self.accel.map(Ok).or(from_environment).transpose()?.unwrap_or_default(),
             memory: self.options.memory.map(checked_memory).transpose().map_err(BadInput)?,
             shares: shares.collect::<Result<_, _>>().map_err(BadInput)?,
+            root: self.root.as_ref().map(|text| Root::parse(text, Path::new(""))).transpose().map_err(BadInput)?,
             keep_visible: vec![std::env::current_dir()?.into()],
             ..self.options.clone()
         };

@@ -1,23 +1,24 @@
-//! What is plugged into a bare guest: disks and shared folders.
+//! What is plugged into a bare guest: disks, shared folders and the network.
 
 use std::fs::File;
-use std::os::fd::AsRawFd;
-use std::os::unix::net::{UnixListener, UnixStream};
-use std::process::Stdio;
+use std::path::Path;
 
-use anyhow::{Context, Result, ensure};
-use nix::unistd::{getegid, geteuid};
-use peakrig_wire::axes::Swap;
-use peakrig_wire::{HOST_ROOT, SCRATCH_DISK, SWAP_DISK, Setup};
+use anyhow::{Result, ensure};
+use peakrig_wire::axes::{Swap, USER};
+use peakrig_wire::{Additions, Drivers, HOST_ROOT, MODULE_SHARE, PROBE, SCRATCH_DISK, SWAP_DISK, Setup};
 use qapi::qmp;
+use serde_json::json;
 
 use super::monitor::Monitor;
 use super::qemu::Launch;
+use super::shares::{Folder, Role};
+use crate::base::cache::Entry;
 use crate::base::child::Bound;
 use crate::base::files;
 use crate::base::input::bad_input;
 use crate::model::spec::{GuestOptions, GuestSpec, Share};
-use crate::supply::store::Supply;
+use crate::supply::root::RootFolder;
+use crate::supply::store::{Kernel, Supply};
 use crate::supply::tools::Tools;
 
 const SWAP_DISK_SIZE: u64 = 256 << 20;
@@ -30,6 +31,9 @@ pub fn set_up(GuestSpec { cell, options }: &GuestSpec) -> Result<Setup> {
     if options.shares.len() > MOST_SHARES {
         return Err(bad_input!("a guest can have at most {MOST_SHARES} shares"));
     }
+    if options.host_root && options.root.is_some() {
+        return Err(bad_input!("a guest has the host's root or another one, and not both"));
+    }
     let share = |(index, share): (usize, &Share)| peakrig_wire::Share {
         tag: tag(index),
         path: share.guest.clone().into(),
@@ -40,7 +44,10 @@ pub fn set_up(GuestSpec { cell, options }: &GuestSpec) -> Result<Setup> {
         delegation: cell.delegation,
         shares: options.shares.iter().enumerate().map(share).collect(),
         scratch_disk: options.disk,
-        host_root: options.host_root.then(|| options.keep_visible.clone()),
+        host_root: options
+            .host_root
+            .then(|| options.keep_visible.clone())
+            .or(options.root.as_ref().map(|_| Vec::new())),
     })
 }
 
@@ -54,49 +61,76 @@ pub struct Devices {
     disks: Vec<(&'static str, File, String)>,
     folders: Vec<Folder>,
     daemons: Vec<Bound>,
-}
-
-struct Folder {
-    tag: String,
-    share: Share,
-    listener: UnixListener,
+    root: Option<RootFolder>,
+    /// The modules as files, for a kernel that may have no FUSE.
+    modules: Option<Entry>,
+    network: bool,
+    nested: bool,
+    disk_speed: Option<u64>,
 }
 
 impl Devices {
-    pub fn prepare(launch: &mut Launch, options: &GuestOptions) -> Result<Devices> {
-        let mut devices = Devices { disks: Vec::new(), folders: Vec::new(), daemons: Vec::new() };
+    pub fn prepare(supply: &Supply, launch: &mut Launch, kernel: &Kernel, options: &GuestOptions) -> Result<Devices> {
+        let mut disks = Vec::new();
         for (serial, size) in [(SWAP_DISK, SWAP_DISK_SIZE), (SCRATCH_DISK, SCRATCH_DISK_SIZE)] {
             let disk = files::blank(size)?;
             let path = launch.inherit_file(disk.try_clone()?);
-            devices.disks.push((serial, disk, path));
+            disks.push((serial, disk, path));
         }
-        let root: Option<(String, Share)> = options
-            .host_root
-            .then(|| (HOST_ROOT.to_owned(), Share { host: "/".into(), guest: "/".into(), writable: false }));
-        for (tag, share) in
-            options.shares.iter().cloned().enumerate().map(|(index, share)| (self::tag(index), share)).chain(root)
-        {
-            // virtiofsd wants a listening socket. Its name is needed only for this one connection.
-            let private = files::private_temp_dir()?;
-            let dir = File::open(private.path())?;
-            let socket = files::short_path(&dir, "s");
-            let listener = UnixListener::bind(&socket).context("making a socket for virtiofsd")?;
-            launch.chardev(&tag, UnixStream::connect(&socket)?);
-            devices.folders.push(Folder { tag, share, listener });
+        let root = options.root.as_ref().map(|root| supply.root(root)).transpose()?;
+        let needs_files = !kernel.is_known_to_have("fuse") && kernel.has_modules();
+        let modules = needs_files.then(|| supply.unpacked_modules(kernel)).transpose()?;
+        let shares = options.shares.iter().enumerate();
+        let mut wanted: Vec<_> = shares
+            .map(|(index, share)| (tag(index), share.host.clone(), Role::Share { writable: share.writable }))
+            .collect();
+        wanted.extend(options.host_root.then(|| (HOST_ROOT.to_owned(), "/".into(), Role::Root)));
+        wanted.extend(root.iter().map(|root| {
+            (
+                HOST_ROOT.to_owned(),
+                root.path.clone(),
+                if root.entry.is_some() { Role::UnpackedRoot } else { Role::Root },
+            )
+        }));
+        wanted.extend(modules.iter().map(|entry| (MODULE_SHARE.to_owned(), entry.dir.join("modules"), Role::Root)));
+        let by_9p_too = !kernel.is_known_to_have("virtiofs");
+        let folders = wanted.into_iter().map(|(tag, host, role)| Folder::offer(launch, &tag, host, role, by_9p_too));
+        let folders = folders.collect::<Result<_>>()?;
+        if options.network {
+            launch.command.args(["-netdev", "user,id=network,ipv6=off"]);
         }
-        Ok(devices)
+        let GuestOptions { network, nested, disk_speed, .. } = *options;
+        Ok(Devices { disks, folders, daemons: Vec::new(), root, modules, network, nested, disk_speed })
+    }
+
+    /// What the init is to do with them, besides `setup`.
+    pub fn additions(&self, setup: &Setup) -> Additions {
+        let variable = |setting: &String| {
+            let (name, value) = setting.split_once('=')?;
+            let probe = Path::new(PROBE).parent().filter(|_| name == "PATH").map(|dir| format!(":{}", dir.display()));
+            Some((name.to_owned(), value.to_owned() + &probe.unwrap_or_default()))
+        };
+        let mut additions = Additions::default();
+        (additions.network, additions.nested) = (self.network, self.nested);
+        additions.other_root = self.root.as_ref().map(|root| root.env.iter().filter_map(variable).collect());
+        additions.lend_workdir = setup.host_root.is_some()
+            && self.root.is_none()
+            && setup.delegation.uid() == USER
+            && nix::unistd::geteuid().is_root();
+        additions
     }
 
     /// The tools that [`Self::plug`] will run.
-    pub fn tools(&self, supply: &Supply, setup: &Setup) -> Result<Vec<Tools>> {
-        let sets =
-            [("mke2fs", setup.scratch_disk || setup.swap == Swap::File), ("virtiofsd", !self.folders.is_empty())];
+    pub fn tools(&self, supply: &Supply, setup: &Setup, drivers: Drivers) -> Result<Vec<Tools>> {
+        let shares = self.folders.len() > usize::from(self.modules.is_some()) && !drivers.shares_by_9p;
+        let sets = [("mke2fs", setup.scratch_disk || setup.swap == Swap::File), ("virtiofsd", shares)];
         sets.into_iter().filter(|(_, needed)| *needed).map(|(set, _)| supply.tools(set)).collect()
     }
 
-    pub fn plug(&mut self, supply: &Supply, monitor: &mut Monitor, setup: &Setup) -> Result<()> {
-        for folder in &self.folders {
-            self.daemons.push(serve(supply, folder, setup.delegation.uid())?);
+    pub fn plug(&mut self, supply: &Supply, monitor: &mut Monitor, setup: &Setup, drivers: Drivers) -> Result<()> {
+        self.folders.retain(|folder| folder.tag != MODULE_SHARE || drivers.modules_by_share);
+        for folder in self.folders.iter().filter(|_| !drivers.shares_by_9p) {
+            self.daemons.push(folder.serve(supply, setup.delegation.uid())?);
         }
         for (serial, disk, path) in &self.disks {
             let (wanted, formatted) = if *serial == SWAP_DISK {
@@ -109,11 +143,27 @@ impl Devices {
                     format(supply, disk)?;
                 }
                 monitor.call(drive(serial, path))?;
-                monitor.call(device("nvme", [("serial", serial), ("drive", serial)]))?;
+                let driver = if drivers.disks_by_virtio { "virtio-blk-pci" } else { "nvme" };
+                let id = format!("{serial}-disk");
+                monitor.call(qmp::device_add {
+                    id: Some(id.clone()),
+                    ..device(driver, [("serial", serial), ("drive", serial)])
+                })?;
+                if let Some(bytes) = self.disk_speed {
+                    // The type has twenty fields, and no default.
+                    let limits = json!({"id": id, "bps": bytes, "bps_rd": 0, "bps_wr": 0, "iops": 0, "iops_rd": 0, "iops_wr": 0});
+                    monitor.call(qmp::block_set_io_throttle(serde_json::from_value(limits)?))?;
+                }
             }
         }
         for Folder { tag, .. } in std::mem::take(&mut self.folders) {
-            monitor.call(device("vhost-user-fs-pci", [("chardev", &tag), ("tag", &tag)]))?;
+            monitor.call(match drivers.shares_by_9p {
+                true => device("virtio-9p-pci", [("fsdev", &tag), ("mount_tag", &tag)]),
+                false => device("vhost-user-fs-pci", [("chardev", &tag), ("tag", &tag)]),
+            })?;
+        }
+        if self.network {
+            monitor.call(device("virtio-net-pci", [("netdev", "network"), ("romfile", "")]))?;
         }
         Ok(())
     }
@@ -167,24 +217,4 @@ fn format(supply: &Supply, disk: &File) -> Result<()> {
         .output()?;
     ensure!(output.status.success(), "mke2fs: {}", String::from_utf8_lossy(&output.stderr));
     Ok(())
-}
-
-/// The cell's user owns what the rig's user owns, and whatever the guest creates is the rig's user's.
-fn serve(supply: &Supply, folder: &Folder, cell_uid: u32) -> Result<Bound> {
-    let mut command = supply.tools("virtiofsd")?.command("usr/libexec/virtiofsd");
-    command.arg("--shared-dir").arg(&folder.share.host).arg(format!("--fd={}", folder.listener.as_raw_fd()));
-    // overlayfs refuses to look into an announced submount.
-    command
-        .args(["--sandbox=none", "--inode-file-handles=never", "--no-announce-submounts", "--log-level=error"])
-        .args((!folder.share.writable).then_some("--readonly"));
-    // Under the host's root, overlayfs would ask for its own attributes at every look-up.
-    command.args(if folder.tag == HOST_ROOT { &["--cache=always"][..] } else { &["--cache=auto", "--xattr"] });
-    for (kind, ours) in [("uid", geteuid().as_raw()), ("gid", getegid().as_raw())] {
-        command.args([
-            format!("--translate-{kind}=squash-guest:0:{ours}:{}", u32::MAX),
-            format!("--translate-{kind}=host:{ours}:{cell_uid}:1"),
-        ]);
-    }
-    command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
-    Bound::spawn(command, vec![folder.listener.as_raw_fd()])
 }

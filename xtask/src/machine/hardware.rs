@@ -5,7 +5,9 @@ use std::process::Command;
 use std::time::Duration;
 
 use anyhow::Result;
+use peakrig_wire::{CONTROL_PORT, MODULE_PORT};
 
+use super::cpu;
 use crate::base::cache;
 use crate::model::spec::{Accel, Bare, GuestSpec};
 use crate::supply::keys::Keys;
@@ -48,7 +50,8 @@ pub struct Hardware {
 
 impl Hardware {
     pub fn new(supply: &Supply, spec: &GuestSpec, preinstalled: &'static [Preinstalled]) -> Result<Hardware> {
-        let bare = spec.bare();
+        let mut bare = spec.bare();
+        bare.cpu = bare.cpu.or_else(|| spec.options.host_root.then(cpu::needed_by_host).flatten());
         Ok(Hardware {
             kernel: supply.kernel(&spec.cell.source)?,
             keys: Keys::load(&supply.cache)?,
@@ -78,9 +81,8 @@ impl Hardware {
 
     pub fn arguments(&self) -> Vec<String> {
         let (accel, cpu) = match self.bare.accel {
-            Accel::Kvm => ("kvm", "host"),
-            // x86-64-v2 runs the programs of current distributions, and is quicker to emulate than `max`.
-            Accel::Tcg | Accel::Auto => ("tcg,tb-size=256", "qemu64,+ssse3,+sse4.1,+sse4.2,+popcnt"),
+            Accel::Kvm => ("kvm", "host".to_owned()),
+            Accel::Tcg | Accel::Auto => ("tcg,tb-size=256", cpu::emulated(&self.bare)),
         };
         let given = self.bare.kernel_arguments.iter().map(String::as_str);
         let command_line = COMMAND_LINE.iter().copied().chain(given).collect::<Vec<_>>().join(" ");
@@ -94,14 +96,16 @@ impl Hardware {
                 "-accel",
                 accel,
                 "-cpu",
-                cpu,
+                &cpu,
                 "-smp",
                 &cpus,
                 "-m",
                 &memory,
             ],
             &["-serial", "chardev:console", "-mon", "chardev=monitor,mode=control"],
-            &["-device", "virtio-serial-pci,max_ports=2", "-device", "virtserialport,chardev=port"],
+            &["-device", "virtio-serial-pci,max_ports=3"],
+            &["-device", &format!("virtserialport,chardev=port,nr={CONTROL_PORT}")],
+            &["-device", &format!("virtserialport,chardev=module-port,nr={MODULE_PORT}")],
             &["-append", &command_line],
         ]
         .concat()

@@ -5,13 +5,16 @@
 
 mod accel;
 mod copy;
+mod cpu;
 mod devices;
 mod hardware;
 pub mod keeper;
 mod log;
+mod modules;
 mod monitor;
 mod port;
 mod qemu;
+mod shares;
 pub mod ssh;
 pub mod start;
 mod state;

@@ -56,11 +56,15 @@ impl Port {
     }
 
     /// For an order that the kernel has no excuse to refuse.
-    pub fn tell(&self, order: &Order) -> Result<()> {
+    pub fn demand(&self, order: &Order) -> Result<News> {
         match self.ask(order)? {
             News::Lacks { feature, .. } => bail!("this kernel lacks {feature}"),
-            _ => Ok(()),
+            reply => Ok(reply),
         }
+    }
+
+    pub fn tell(&self, order: &Order) -> Result<()> {
+        self.demand(order).map(drop)
     }
 
     pub fn next_number(&mut self) -> u32 {

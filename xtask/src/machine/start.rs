@@ -60,7 +60,9 @@ pub fn start(supply: &Supply, spec: &GuestSpec, preinstalled: &'static [Preinsta
         let setup = devices::set_up(spec)?;
         let mut hardware = Hardware::new(supply, spec, preinstalled)?;
         hardware.bare.accel = accel::choose(supply, &hardware)?;
-        match spec.options.cold || spec.options.gdb {
+        // A set-up with a command line of its own would leave a large state for a single cell.
+        let is_alone = spec.cell.kernel_arguments().iter().any(Option::is_some);
+        match spec.options.cold || spec.options.gdb || is_alone {
             true => Ok((Vm::boot(supply, &hardware, &spec.options, None)?, setup)),
             false => Ok((state::restore(supply, &hardware, &spec.options)?, setup)),
         }

@@ -5,12 +5,10 @@
 //! seen by the file or by any other guest.
 
 use std::fs::File;
-use std::io::{self, Read, Seek, SeekFrom};
+use std::io;
 use std::path::Path;
 
 use anyhow::{Context, Result};
-use nix::errno::Errno;
-use nix::unistd::{Whence, lseek};
 use peakrig_wire::Order;
 use qapi::qmp;
 
@@ -18,7 +16,7 @@ use super::hardware::{Hardware, host_identity};
 use super::qemu::Launch;
 use super::vm::Vm;
 use crate::base::cache::{self, Entry, Kind};
-use crate::base::{files, progress};
+use crate::base::{files, progress, sparse};
 use crate::model::spec::{Accel, GuestOptions};
 use crate::supply::initramfs::Initramfs;
 use crate::supply::store::Supply;
@@ -42,7 +40,7 @@ fn key(supply: &Supply, hardware: &Hardware) -> Result<String> {
 pub fn restore(supply: &Supply, hardware: &Hardware, options: &GuestOptions) -> Result<Vm> {
     let key = key(supply, hardware)?;
     if let Some(entry) = supply.cache.find(Kind::States, &key) {
-        match load(&entry, hardware, options) {
+        match load(supply, &entry, hardware, options) {
             Ok(vm) => return Ok(vm),
             // What goes wrong before QEMU has the state is not the state's fault.
             Err(error) if !error.is::<super::watch::Failure>() => return Err(error),
@@ -52,7 +50,7 @@ pub fn restore(supply: &Supply, hardware: &Hardware, options: &GuestOptions) -> 
             ),
         }
     }
-    load(&supply.cache.get(Kind::States, &key, |dir| save(supply, hardware, dir))?, hardware, options)
+    load(supply, &supply.cache.get(Kind::States, &key, |dir| save(supply, hardware, dir))?, hardware, options)
 }
 
 fn save(supply: &Supply, hardware: &Hardware, dir: &Path) -> Result<()> {
@@ -76,43 +74,35 @@ fn save(supply: &Supply, hardware: &Hardware, dir: &Path) -> Result<()> {
         vm.quit()
     })?;
     files::write_json(&dir.join("past.json"), &vm.past())?;
-    copy_data(&memory, &File::create(dir.join("memory"))?)
+    // Nothing else needs it, unless a cold boot does.
+    supply.cache.forget(Kind::Images, &Initramfs::key(supply, &hardware.kernel, hardware.bare.systemd)?);
+    let file = File::create(dir.join("memory"))?;
+    if is_packed(hardware) { sparse::pack(&memory, file) } else { sparse::shrink(&memory, &file) }
         .with_context(|| format!("writing {}", dir.join("memory").display()))
 }
 
-fn load(entry: &Entry, hardware: &Hardware, options: &GuestOptions) -> Result<Vm> {
+/// Beside what such a guest takes to set up, unpacking its memory is little.
+fn is_packed(hardware: &Hardware) -> bool {
+    hardware.bare.systemd
+}
+
+fn load(supply: &Supply, entry: &Entry, hardware: &Hardware, options: &GuestOptions) -> Result<Vm> {
     let mut launch = Launch::new(hardware.command());
     let mut memory = File::open(entry.dir.join("memory"))?;
-    if hardware.bare.shared_memory {
+    if hardware.bare.shared_memory || is_packed(hardware) {
         let copy = files::blank(hardware.bare.memory)?;
-        copy_data(&memory, &copy)?;
+        if is_packed(hardware) { sparse::unpack(memory, &copy) } else { sparse::copy(&memory, &copy) }?;
         memory = copy;
     }
-    launch.back_memory(hardware.bare.memory, memory, hardware.bare.shared_memory);
+    launch.back_memory(hardware.bare.memory, memory, hardware.bare.shared_memory || is_packed(hardware));
     let (stream, mut writer) = io::pipe()?;
     let fd = launch.inherit(stream);
     launch.command.args(["-incoming", "defer", "-S"]);
     let mut devices = File::open(entry.dir.join("devices"))?;
     std::thread::spawn(move || io::copy(&mut devices, &mut writer));
-    let mut vm = Vm::launch(launch, hardware, options, USED_NUMBERS)?;
+    let mut vm = Vm::launch(supply, launch, hardware, options, USED_NUMBERS)?;
     let incoming = qmp::migrate_incoming { uri: Some(format!("fd:{fd}")), channels: None, exit_on_error: None };
     vm.stage("restore", |vm| vm.monitor()?.migrate(incoming))?;
     vm.set_restored(files::read_json(&entry.dir.join("past.json"))?);
     Ok(vm)
-}
-
-/// Copies a sparse file without filling its holes.
-fn copy_data(mut from: &File, mut to: &File) -> Result<()> {
-    to.set_len(from.metadata()?.len())?;
-    let mut end: i64 = 0;
-    loop {
-        let start = match lseek(from, end, Whence::SeekData) {
-            Err(Errno::ENXIO) => return Ok(()),
-            found => found?,
-        };
-        end = lseek(from, start, Whence::SeekHole)?;
-        from.seek(SeekFrom::Start(start as u64))?;
-        to.seek(SeekFrom::Start(start as u64))?;
-        io::copy(&mut from.take((end - start) as u64), &mut to)?;
-    }
 }

@@ -6,7 +6,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use peakrig_report::environment::Environment;
-use peakrig_wire::{Controllers, Job, LOGIN_JOB, News, Order, RUN_JOB, Setup};
+use peakrig_wire::{Controllers, Drivers, Job, LOGIN_JOB, News, Order, RUN_JOB, SYNC, Setup};
 use qapi::qmp;
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
@@ -14,6 +14,7 @@ use tempfile::TempDir;
 use super::devices::Devices;
 use super::hardware::Hardware;
 use super::log::KernelLog;
+use super::modules;
 use super::monitor::Monitor;
 use super::port::{Port, freshness};
 use super::qemu::{Launch, Qemu};
@@ -43,6 +44,7 @@ pub struct Trail {
 pub(super) struct Past {
     console: String,
     log: KernelLog,
+    drivers: Drivers,
 }
 
 pub struct Vm {
@@ -53,6 +55,7 @@ pub struct Vm {
     monitor: Option<Monitor>,
     monitor_socket: UnixStream,
     devices: Devices,
+    drivers: Drivers,
     hardware: Hardware,
     /// For a restored guest, what its console showed before it was saved.
     earlier_console: Option<String>,
@@ -63,12 +66,15 @@ pub struct Vm {
 
 impl Vm {
     pub(super) fn launch(
+        supply: &Supply,
         mut launch: Launch,
         hardware: &Hardware,
         options: &GuestOptions,
         used_numbers: u32,
     ) -> Result<Vm> {
-        let devices = Devices::prepare(&mut launch, options)?;
+        let devices = Devices::prepare(supply, &mut launch, &hardware.kernel, options)?;
+        let (module_port, kernel) = (launch.socket("module-port")?, hardware.kernel.clone());
+        std::thread::spawn(move || modules::serve(module_port, kernel));
         let (monitor_socket, port) = (launch.socket("monitor")?, launch.socket("port")?);
         let debugger = options.gdb.then(|| await_debugger(&mut launch, hardware)).transpose()?;
         let qemu = launch.spawn()?;
@@ -79,6 +85,7 @@ impl Vm {
             monitor: None,
             monitor_socket,
             devices,
+            drivers: Drivers::default(),
             hardware: hardware.clone(),
             earlier_console: None,
             debugger,
@@ -104,24 +111,29 @@ impl Vm {
                 launch.command.args(["-object", &format!("memory-backend-ram,id=ram,size={size}")]);
             }
         }
-        let mut vm = Vm::launch(launch, hardware, options, 0)?;
+        let mut vm = Vm::launch(supply, launch, hardware, options, 0)?;
         let start = Order::Start {
             freshness: freshness()?,
             host_key: hardware.keys.host.clone(),
             authorized_key: hardware.keys.client_public.clone(),
         };
-        vm.stage("boot", |vm| vm.port.tell(&start).and_then(|()| vm.port.tell(&Order::ReadLog)))?;
+        vm.stage("boot", |vm| {
+            if let News::Started(drivers) = vm.port.demand(&start)? {
+                vm.drivers = drivers;
+            }
+            vm.port.tell(&Order::ReadLog)
+        })?;
         lock(&vm.port.log).set_ready();
         vm.qemu.watch.set_ready();
         Ok(vm)
     }
 
     pub(super) fn past(&self) -> Past {
-        Past { console: self.console(), log: lock(&self.port.log).clone() }
+        Past { console: self.console(), log: lock(&self.port.log).clone(), drivers: self.drivers }
     }
 
     pub(super) fn set_restored(&mut self, past: Past) {
-        self.earlier_console = Some(past.console);
+        (self.earlier_console, self.drivers) = (Some(past.console), past.drivers);
         *lock(&self.port.log) = past.log;
         self.qemu.watch.set_ready();
     }
@@ -130,16 +142,17 @@ impl Vm {
     /// guests take the same path.
     pub(super) fn set_up(&mut self, supply: &Supply, setup: Setup, controllers: Controllers) -> Result<Option<String>> {
         // Fetching a tool is no part of any stage's time.
-        let _tools = self.devices.tools(supply, &setup)?;
+        let _tools = self.devices.tools(supply, &setup, self.drivers)?;
         if self.earlier_console.is_none() {
             self.preinstall()?;
         }
         let reply = self.stage("set-up", |vm| {
             vm.monitor()?;
             let monitor = vm.monitor.as_mut().context("QMP is not open")?;
-            vm.devices.plug(supply, monitor, &setup)?;
+            vm.devices.plug(supply, monitor, &setup, vm.drivers)?;
             monitor.call(qmp::cont {})?;
-            vm.port.ask(&Order::SetUp { freshness: freshness()?, setup, controllers })
+            let additions = vm.devices.additions(&setup);
+            vm.port.ask(&Order::SetUp { freshness: freshness()?, setup, controllers, additions })
         })?;
         let News::Lacks { feature, modular } = reply else { return Ok(None) };
         let package = self.hardware.kernel.missing.iter().find(|name| name.starts_with("linux-modules-"));
@@ -287,7 +300,7 @@ impl Vm {
         if !options.writes_to_host() {
             return Ok(());
         }
-        self.helper("sync", &Job { as_root: true, ..Job::new(["sync"]) }, None, &mut std::io::sink())
+        self.helper("sync", &Job { as_root: true, ..Job::new([SYNC]) }, None, &mut std::io::sink())
     }
 
     /// A stage's running out of time, where that is an error.

@@ -15,6 +15,7 @@ pub mod matrix;
 pub mod outcome;
 pub mod probe;
 pub mod release;
+pub mod remote;
 pub mod run;
 pub mod source;
 pub mod spec;

@@ -4,6 +4,7 @@ use std::fmt;
 use std::path::{Path, PathBuf};
 
 use super::release::{Release, Series, tag_version};
+use super::remote::Remote;
 use crate::base::input::unknown;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -24,7 +25,8 @@ pub enum Source {
     Ubuntu(String),
     Git(String),
     Debs(Vec<PathBuf>),
-    /// A kernel image, a build tree or a folder of packages.
+    /// A kernel image, a build tree, a folder of packages or a tarball. Or, as this type is released and
+    /// can have no more variants, the text of an image's reference or of a URL.
     Path(PathBuf),
 }
 
@@ -36,6 +38,9 @@ impl Source {
                 .zip(std::env::home_dir())
                 .map_or_else(|| base.join(text), |(rest, home)| home.join(rest))
         };
+        if let Some(remote) = Remote::parse(text.trim()) {
+            return Ok(Source::Path(remote?.to_string().into()));
+        }
         let Some((scheme, rest)) =
             text.split_once(':').filter(|(scheme, _)| !scheme.contains('/') && !path(text).exists())
         else {
@@ -66,17 +71,22 @@ impl Source {
             "mainline" => return Err(unknown("tag", rest, ["latest", "latest-rc", "v6.12"])),
             "ubuntu" => Source::Ubuntu(rest.to_owned()),
             "git" => Source::Git(rest.to_owned()),
-            _ => return Err(unknown("kernel source", scheme, ["debian", "mainline", "ubuntu", "git"])),
+            _ => return Err(unknown("kernel source", scheme, ["debian", "mainline", "ubuntu", "git", "oci", "https"])),
         })
     }
 
-    /// False for what floats, and for what is not in an archive.
+    /// The image or the URL that it names.
+    pub(crate) fn remote(&self) -> Option<Remote> {
+        if let Source::Path(text) = self { Remote::parse(text.to_str()?)?.ok() } else { None }
+    }
+
+    /// False for what floats, and for what is on this machine.
     pub fn can_be_pinned(&self) -> bool {
         match self {
             Source::Debian { version, .. } | Source::Mainline(version) | Source::Ubuntu(version) => {
                 !version.starts_with("latest")
             }
-            Source::Git(_) | Source::Debs(_) | Source::Path(_) => false,
+            Source::Git(_) | Source::Debs(_) | Source::Path(_) => self.remote().is_some(),
         }
     }
 
@@ -110,7 +120,7 @@ impl Source {
     /// A path that this source names and that is not there.
     pub fn missing_path(&self) -> Option<&PathBuf> {
         match self {
-            Source::Path(path) => Some(path).filter(|path| !path.exists()),
+            Source::Path(path) => Some(path).filter(|path| self.remote().is_none() && !path.exists()),
             Source::Debs(paths) => paths.iter().find(|path| !path.exists()),
             _ => None,
         }

@@ -11,6 +11,7 @@ use std::time::Duration;
 use humantime::format_duration;
 
 use super::cell::Cell;
+use super::remote::Remote;
 use super::transfer::split;
 use crate::base::input::{size, unknown};
 
@@ -34,11 +35,28 @@ pub enum Accel {
     Tcg,
 }
 
+/// The instructions that an emulated guest has. Under KVM it has the host's.
+#[derive(Clone, Copy, Debug, PartialEq, strum::Display, strum::EnumString, strum::VariantNames)]
+pub enum CpuLevel {
+    #[strum(serialize = "x86-64-v2")]
+    V2,
+    #[strum(serialize = "x86-64-v3")]
+    V3,
+}
+
 #[derive(Clone, Debug)]
 pub struct Share {
     pub(crate) host: PathBuf,
     pub(crate) guest: PathBuf,
     pub(crate) writable: bool,
+}
+
+/// A root for the guest that is not the host's.
+#[derive(Clone, Debug)]
+pub enum Root {
+    /// A folder or a tarball.
+    Path(PathBuf),
+    Remote(Remote),
 }
 
 #[derive(Clone, Debug)]
@@ -52,7 +70,12 @@ pub struct GuestSpec {
 pub struct GuestOptions {
     pub append: Vec<String>,
     pub cpus: Option<u8>,
+    pub cpu: Option<CpuLevel>,
+    /// Whether the guest gets a `/dev/kvm` of its own.
+    pub nested: bool,
     pub memory: Option<u64>,
+    /// Bytes a second, for each disk.
+    pub disk_speed: Option<u64>,
     pub accel: Accel,
     pub qemu: Option<PathBuf>,
     pub cold: bool,
@@ -60,6 +83,8 @@ pub struct GuestOptions {
     pub boot_timeout: Option<Duration>,
     pub shares: Vec<Share>,
     pub host_root: bool,
+    pub root: Option<Root>,
+    pub network: bool,
     pub disk: bool,
     pub gdb: bool,
     /// Host folders that `host_root` must show even where it mounts a tmpfs above them.
@@ -76,6 +101,8 @@ pub struct Bare {
     pub kernel_arguments: Vec<String>,
     pub systemd: bool,
     pub cpus: u8,
+    pub cpu: Option<CpuLevel>,
+    pub nested: bool,
     pub memory: u64,
     /// Whether virtiofsd must be able to map the guest's memory.
     pub shared_memory: bool,
@@ -105,6 +132,25 @@ impl Share {
     }
 }
 
+impl Root {
+    /// A relative path starts at `base`.
+    pub fn parse(text: &str, base: &Path) -> Result<Root, String> {
+        match Remote::parse(text) {
+            Some(remote) => remote.map(Root::Remote),
+            None => base.join(text).canonicalize().map(Root::Path).map_err(|error| format!("{text}: {error}")),
+        }
+    }
+}
+
+impl std::fmt::Display for Root {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Root::Path(path) => path.display().fmt(formatter),
+            Root::Remote(remote) => remote.fmt(formatter),
+        }
+    }
+}
+
 impl GuestSpec {
     pub fn new(cell: &Cell, options: &GuestOptions) -> GuestSpec {
         GuestSpec { cell: cell.clone(), options: options.clone() }
@@ -114,12 +160,17 @@ impl GuestSpec {
         let GuestOptions {
             append,
             cpus: _,
+            cpu,
+            nested,
             memory: _,
             accel,
             qemu,
             shares,
             host_root,
+            root,
             // Not in a saved state:
+            network: _,
+            disk_speed: _,
             cold: _,
             timeout: _,
             boot_timeout: _,
@@ -134,8 +185,10 @@ impl GuestSpec {
             kernel_arguments: for_cell.chain(append.iter().cloned()).collect(),
             systemd: self.cell.delegation.needs_systemd(),
             cpus: self.options.cpus(),
+            cpu: *cpu,
+            nested: *nested,
             memory: self.options.memory(),
-            shared_memory: *host_root || !shares.is_empty(),
+            shared_memory: *host_root || root.is_some() || !shares.is_empty(),
             accel: *accel,
             qemu: qemu.clone(),
         }
@@ -177,7 +230,12 @@ impl GuestOptions {
         // On the kernel's command line and among mounts, the later one wins.
         self.append.splice(..0, probe.append.iter().cloned());
         self.shares.splice(..0, probe.shares.iter().cloned());
-        self.host_root |= probe.host_root;
+        if !self.host_root && self.root.is_none() {
+            (self.host_root, self.root) = (probe.host_root, probe.root.clone());
+        }
+        self.cpu = self.cpu.or(probe.cpu);
+        self.nested |= probe.nested;
+        self.network |= probe.network;
         self.disk |= probe.disk;
         self.keep_visible.extend_from_slice(&probe.keep_visible);
         if self.controllers.is_empty() {
@@ -190,7 +248,10 @@ impl GuestOptions {
         let GuestOptions {
             append,
             cpus,
+            cpu,
+            nested,
             memory,
+            disk_speed,
             accel,
             qemu,
             cold,
@@ -198,6 +259,8 @@ impl GuestOptions {
             boot_timeout,
             shares,
             host_root,
+            root,
+            network,
             disk,
             gdb,
             controllers,
@@ -207,6 +270,9 @@ impl GuestOptions {
         } = self;
         let mut words: Vec<String> = append.iter().map(|arguments| format!("--append={arguments}")).collect();
         words.extend(cpus.map(|count| format!("--cpus={count}")));
+        words.extend(cpu.map(|level| format!("--cpu={level}")));
+        words.extend(nested.then(|| "--nested".to_owned()));
+        words.extend(disk_speed.map(|bytes| format!("--disk-speed={bytes}")));
         words.extend(memory.map(|bytes| format!("--memory={}M", bytes >> 20)));
         words.extend((*accel != Accel::Auto).then(|| format!("--accel={accel}")));
         words.extend(qemu.iter().map(|path| format!("--qemu={}", path.display())));
@@ -217,7 +283,8 @@ impl GuestOptions {
             format!("--share={}:{}{}", host.display(), guest.display(), if *writable { ":rw" } else { "" })
         }));
         words.extend((!controllers.is_empty()).then(|| format!("--controllers={}", controllers.join(","))));
-        for (on, flag) in [(host_root, "--host-root"), (disk, "--disk"), (gdb, "--gdb")] {
+        words.extend(root.iter().map(|root| format!("--root={root}")));
+        for (on, flag) in [(host_root, "--host-root"), (network, "--network"), (disk, "--disk"), (gdb, "--gdb")] {
             words.extend(on.then(|| flag.to_owned()));
         }
         words.iter().map(|word| format!(" {}", shell_words::quote(word))).collect()
@@ -227,6 +294,17 @@ impl GuestOptions {
 pub fn controller(name: &str) -> Result<String, String> {
     const KNOWN: [&str; 10] = ["all", "cpu", "cpuset", "dmem", "hugetlb", "io", "memory", "misc", "pids", "rdma"];
     if KNOWN.contains(&name) { Ok(name.to_owned()) } else { Err(unknown("controller", name, KNOWN)) }
+}
+
+pub fn cpu_level(name: &str) -> Result<CpuLevel, String> {
+    name.parse().map_err(|_| unknown("CPU", name, <CpuLevel as strum::VariantNames>::VARIANTS.iter().copied()))
+}
+
+pub fn disk_speed(text: &str) -> Result<u64, String> {
+    let is_usable = |bytes: &u64| (4 << 10..=1 << 40).contains(bytes);
+    Some(size(text)?)
+        .filter(is_usable)
+        .ok_or_else(|| "a disk moves 4K to 1T a second; write the unit, as in 2M".to_owned())
 }
 
 pub fn memory(text: &str) -> Result<u64, String> {

@@ -12,6 +12,7 @@ use crate::base::cache::{Cache, Entry};
 use crate::base::files;
 use crate::base::input::{BadInput, bad_input};
 use crate::model::catalog::Catalog;
+use crate::model::remote::Remote;
 use crate::model::source::Source;
 
 /// Where files come from and where they are kept.
@@ -24,6 +25,7 @@ pub struct Supply {
     pub(crate) images: Option<PathBuf>,
     pub(super) catalog: OnceLock<Result<Catalog>>,
     pub(super) kernels: Mutex<BTreeMap<Source, Arc<OnceLock<Result<Kernel>>>>>,
+    pub(super) digests: Mutex<BTreeMap<Remote, String>>,
 }
 
 /// How kernels are built.
@@ -36,7 +38,16 @@ pub struct Builds {
 
 impl Supply {
     pub(crate) fn new(cache: Cache, archives: Archives, builds: Builds, pins: Pins, images: Option<PathBuf>) -> Supply {
-        Supply { cache, archives, builds, pins, images, catalog: OnceLock::new(), kernels: Mutex::default() }
+        Supply {
+            cache,
+            archives,
+            builds,
+            pins,
+            images,
+            catalog: OnceLock::new(),
+            kernels: Mutex::default(),
+            digests: Mutex::default(),
+        }
     }
 }
 
@@ -54,6 +65,8 @@ pub struct Kernel {
     pub exact_source: Option<String>,
     /// Packages that belong to it and that the archive lacks.
     pub(crate) missing: Vec<String>,
+    /// Those of the rig's drivers that it is known to have, built in or as modules.
+    drivers: Vec<String>,
     entry: Entry,
 }
 
@@ -63,6 +76,7 @@ impl Kernel {
             release: files::read_text(&entry.dir.join("release"))?,
             exact_source: None,
             missing: Vec::new(),
+            drivers: files::read_json(&entry.dir.join("drivers.json"))?,
             entry,
         })
     }
@@ -75,13 +89,18 @@ impl Kernel {
         self.entry.dir.join("vmlinuz")
     }
 
-    /// Holds `vmlinuz`, `config` and `modules/`, and can itself be given as a kernel.
+    /// Holds `vmlinuz`, `config`, `modules/` and `modules.tar`, and can itself be given as a kernel.
     pub fn folder(&self) -> &Path {
         &self.entry.dir
     }
 
     pub fn config(&self) -> Option<String> {
         files::read_text(&self.entry.dir.join("config")).ok()
+    }
+
+    /// False also where neither a config nor a list of modules says.
+    pub(crate) fn is_known_to_have(&self, driver: &str) -> bool {
+        self.drivers.iter().any(|known| known == driver)
     }
 
     /// The modules that the init may need, with their index.

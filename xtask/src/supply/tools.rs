@@ -12,8 +12,10 @@ use crate::base::{packed, pool};
 pub const LIBRARIES: &str = "usr/lib/x86_64-linux-gnu";
 const LOADER: &str = "ld-linux-x86-64.so.2";
 
-/// Folders that only take up room.
-const UNUSED: [&str; 6] = [
+/// What only takes up room.
+const UNUSED: [&str; 8] = [
+    "usr/bin/qemu-system-i386",
+    "usr/bin/qemu-system-x86_64-microvm",
     "usr/share/doc",
     "usr/share/man",
     "usr/share/locale",

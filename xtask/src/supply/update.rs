@@ -7,9 +7,10 @@ use anyhow::{Context, Result};
 use serde::Serialize;
 
 use super::index::{self, Selection};
+use super::kernel;
 use super::pins::{KERNELS, KernelPin, KernelPins, PACKAGES, PackagePins, save};
 use super::releases::{completed, look_up};
-use super::store::Supply;
+use super::store::{Kernel, Supply};
 use crate::model::release::{Listed, Release, Series};
 use crate::model::source::{Flavour, Source};
 
@@ -68,6 +69,18 @@ pub fn kernels<'a>(supply: &Supply, sources: impl Iterator<Item = &'a Source>, i
 
 /// The newest release after `old` that can be had, and that is no less complete than it.
 fn newer(supply: &Supply, source: &Source, old: Option<&Release>, update: &mut Update) -> Result<Option<Release>> {
+    if let Some(remote) = source.remote() {
+        return match (kernel::from_remote(supply, &remote), old) {
+            (Ok(kernel), _) => {
+                Ok(Some(release_of(kernel)).filter(|new| old.is_none_or(|old| old.source != new.source)))
+            }
+            (Err(error), None) => Err(error),
+            (Err(error), Some(_)) => {
+                update.incomplete.push(format!("{source}: {error:#}"));
+                Ok(None)
+            }
+        };
+    }
     let mut candidates: Vec<Release> = match source {
         Source::Debian { version, flavour } => {
             let catalog = supply.catalog()?;
@@ -98,6 +111,13 @@ fn newer(supply: &Supply, source: &Source, old: Option<&Release>, update: &mut U
         }
     }
     Ok(None)
+}
+
+/// The pin of a kernel from an image or a URL. Its source has the digest.
+fn release_of(kernel: Kernel) -> Release {
+    let version = kernel.release.split(|c: char| !c.is_ascii_digit() && c != '.').next().unwrap_or_default().to_owned();
+    let source = kernel.exact_source.unwrap_or_default();
+    Release { release: kernel.release, version, source, packages: Vec::new(), missing: Vec::new() }
 }
 
 /// Pins each set's packages anew, with the libraries that they depend on.

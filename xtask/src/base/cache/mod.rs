@@ -21,7 +21,7 @@ use crate::base::progress;
 pub use manifest::digest_of;
 
 /// Part of every key. Raise it when the same inputs start to give different contents.
-const GENERATION: u32 = 1;
+const GENERATION: u32 = 2;
 const DEFAULT_LIMIT: u64 = 10 << 30;
 
 #[derive(Clone, Copy, Debug, PartialEq, Display, VariantArray)]
@@ -118,6 +118,14 @@ impl Cache {
         if is_at(&entry._lock, &entry.dir) {
             progress::note(format!("{} {why}, and is made again", entry.dir.display()));
             let _ = self.remove(&entry.dir);
+        }
+    }
+
+    /// Removes an entry that has served its purpose, unless it is in use.
+    pub fn forget(&self, kind: Kind, key: &str) {
+        let dir = self.place(kind, key);
+        if let Some(_lock) = try_lock(&dir) {
+            let _ = self.remove(&dir);
         }
     }
 

@@ -156,6 +156,14 @@ pub struct Probe {
     pub disk: Option<Switch>,
     #[schemars(with = "Option<bool>")]
     pub host_root: Option<Switch>,
+    /// `oci:HOST/NAME:TAG`, a folder or a tarball.
+    pub root: Option<Text>,
+    #[schemars(with = "Option<bool>")]
+    pub network: Option<Switch>,
+    /// `x86-64-v2` or `x86-64-v3`.
+    pub cpu: Option<Text>,
+    #[schemars(with = "Option<bool>")]
+    pub nested: Option<Switch>,
     /// `all`, or names.
     #[serde(default)]
     pub controllers: List<Text>,

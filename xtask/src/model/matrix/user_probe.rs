@@ -9,7 +9,7 @@ use super::file::{self, List, Text};
 use super::yaml::{Error, Located};
 use crate::model::command::Command;
 use crate::model::probe::UserProbe;
-use crate::model::spec::{self, GuestOptions, Share};
+use crate::model::spec::{self, GuestOptions, Root, Share};
 use crate::model::transfer::Transfer;
 
 /// Gives the probe, and a mistake in it that only running it would meet.
@@ -33,6 +33,10 @@ pub fn read(name: &Text, probe: &file::Probe, base: &Path) -> Result<(UserProbe,
     let host_root = probe.host_root.is_some_and(|switch| switch.0);
     let shares: Result<Vec<_>, _> =
         probe.share.0.iter().map(|text| parsed(text, |text| Share::parse(text, base))).collect();
+    if let Some(root) = probe.root.as_ref().filter(|_| host_root) {
+        return Err(Error::at(root.0, format!("the probe `{}` has both `root` and `host_root`; keep one", name.1)));
+    }
+    let root = probe.root.as_ref().map(|text| parsed(text, |text| Root::parse(text, base))).transpose();
     let controllers = probe
         .controllers
         .0
@@ -40,10 +44,14 @@ pub fn read(name: &Text, probe: &file::Probe, base: &Path) -> Result<(UserProbe,
         .flat_map(|Located(line, list)| list.split(',').map(|name| Located(*line, name.trim().to_owned())));
     let guest = GuestOptions {
         cpus: probe.cpus.as_ref().map(|text| parsed(text, count)).transpose()?,
+        cpu: probe.cpu.as_ref().map(|text| parsed(text, spec::cpu_level)).transpose()?,
+        nested: probe.nested.is_some_and(|switch| switch.0),
         memory: probe.memory.as_ref().map(|text| parsed(text, spec::memory)).transpose()?,
         append: words(&probe.append),
         shares: shares.clone().unwrap_or_default(),
         host_root,
+        root: root.clone().unwrap_or_default(),
+        network: probe.network.is_some_and(|switch| switch.0),
         keep_visible: vec![base.into()],
         disk: probe.disk.is_some_and(|switch| switch.0),
         controllers: controllers.map(|text| parsed(&text, spec::controller)).collect::<Result<_, _>>()?,
@@ -72,7 +80,7 @@ pub fn read(name: &Text, probe: &file::Probe, base: &Path) -> Result<(UserProbe,
         tests: probe.tests,
         artifacts: words(&probe.artifacts),
     };
-    let mistake = mistake(probe, &own).or(shares.err());
+    let mistake = mistake(probe, &own).or(shares.err()).or(root.err());
     Ok((own, mistake))
 }
 

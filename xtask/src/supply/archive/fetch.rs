@@ -23,7 +23,7 @@ const BRIEF_PATIENCE: Duration = Duration::from_secs(10);
 /// A verified file in the cache.
 pub struct Download {
     pub path: PathBuf,
-    _entry: Entry,
+    pub(super) _entry: Entry,
 }
 
 #[derive(Debug, thiserror::Error)]

@@ -12,6 +12,7 @@ mod pace;
 mod proxy;
 mod request;
 pub mod snapshot;
+mod url;
 
 use std::path::PathBuf;
 use std::sync::{Once, OnceLock};

@@ -18,7 +18,7 @@ use crate::base::cache::{self, Entry, Kind};
 use crate::base::files;
 use cpio::{Node, Tree};
 
-/// One layer of the root: a set of packages, the files taken from it, and a folder of `images/`.
+/// One layer of the root: a set of packages, the files taken from it, and a folder of `images/` if there is one.
 struct Layer {
     set: &'static str,
     /// The libraries that these need come along.
@@ -48,6 +48,9 @@ const SYSTEMD: Layer = Layer {
     overlay: "systemd",
 };
 
+/// What stands in for overlayfs.
+const FUSE_OVERLAY: Layer = Layer { set: "fuse-overlayfs", files: &["usr/bin/fuse-overlayfs"], overlay: "fuse" };
+
 const LINKS: [(&str, &str); 8] = [
     ("init", INIT),
     ("bin", "usr/bin"),
@@ -75,15 +78,16 @@ pub struct Initramfs {
     entry: Entry,
 }
 
-fn layers(systemd: bool) -> &'static [Layer] {
-    if systemd { &[BASE, SYSTEMD] } else { &[BASE] }
+fn layers(kernel: &Kernel, systemd: bool) -> impl Iterator<Item = &'static Layer> {
+    let wanted = [(&BASE, true), (&SYSTEMD, systemd), (&FUSE_OVERLAY, !kernel.is_known_to_have("overlay"))];
+    wanted.into_iter().filter_map(|(layer, wanted)| wanted.then_some(layer))
 }
 
 impl Initramfs {
     /// Known without building anything, so a saved guest can be found without its initramfs.
     pub fn key(supply: &Supply, kernel: &Kernel, systemd: bool) -> Result<String> {
         let mut inputs = vec![kernel.key().to_owned(), cache::digest(builtin::INIT), format!("{LINKS:?}{FOLDERS:?}")];
-        for layer in layers(systemd) {
+        for layer in layers(kernel, systemd) {
             inputs.extend([Tools::key_of(supply, layer.set)?, layer.files.concat()]);
             inputs.extend(
                 overlay(layer).into_iter().map(|(path, bytes)| format!("{} {}", path.display(), cache::digest(bytes))),
@@ -104,7 +108,7 @@ impl Initramfs {
             tree.add("dev/console", Node::Console);
             tree.add(INIT, Node::Bytes(0o755, builtin::INIT.to_vec()));
             add_kernel(&mut tree, kernel)?;
-            for layer in layers(systemd) {
+            for layer in layers(kernel, systemd) {
                 let tools = supply.tools(layer.set)?;
                 layer.files.iter().try_for_each(|path| add_program(&mut tree, &tools, Path::new(path)))?;
                 for (path, bytes) in overlay(layer) {

@@ -1,5 +1,6 @@
 //! Builds kernels with `make`, incrementally, in a tree of the rig's own.
 
+use std::collections::BTreeMap;
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -7,7 +8,7 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use xshell::{Shell, cmd};
 
-use super::unpack::{IMAGE_IN_TREE, Parts};
+use super::parts::{IMAGE_IN_TREE, Parts};
 use crate::base::cache::{self, Entry, Kind};
 use crate::base::input::bad_input;
 use crate::base::{child, files, packed, pool, progress, text};
@@ -24,18 +25,15 @@ pub(super) struct Recipe {
 
 impl Recipe {
     pub fn of(supply: &Supply) -> Result<Recipe> {
-        const SMALL: &str = "config/small.config";
-        let own = supply.images.as_ref().map(|images| images.join(SMALL)).filter(|path| path.exists());
-        let mut fragment: String =
-            builtin::text(&builtin::IMAGES, SMALL).filter(|_| own.is_none()).unwrap_or_default().to_owned();
-        for path in own.iter().chain(&supply.builds.config) {
-            fragment += &(files::read_text(path).map_err(|error| bad_input!("{error:#}"))? + "\n");
+        let mut fragment = named_fragment(supply, Path::new("small"))?;
+        for given in &supply.builds.config {
+            fragment += &if given.is_file() { read_fragment(given) } else { named_fragment(supply, given) }?;
         }
         Ok(Recipe { fragment, command: supply.builds.build_command.clone() })
     }
 
     /// Builds `source`, keeps the objects in `work`, and fills the cache entry `into`.
-    pub fn build(&self, source: &Path, work: &Path, into: &Path) -> Result<()> {
+    pub fn build(&self, supply: &Supply, source: &Path, work: &Path, into: &Path) -> Result<()> {
         let log = work.join("build.log");
         let run = |command: &mut Command| -> Result<()> {
             let file = File::create(&log)?;
@@ -54,7 +52,7 @@ impl Recipe {
             return Parts::at(
                 &result.canonicalize().context("the build command left nothing at $PEAKRIG_KERNEL_OUT")?,
             )?
-            .store(into);
+            .store(supply, into);
         }
         let objects = work.join("objects");
         let make = |target: &str| -> Result<()> {
@@ -65,14 +63,49 @@ impl Recipe {
         let config = objects.join(".config");
         fs::write(&config, files::read_text(&config)? + &self.fragment)?;
         make("olddefconfig")?;
+        let lost = options_lost(&self.fragment, &files::read_text(&config)?);
+        if !lost.is_empty() {
+            progress::note(format!("this source does not know these options, or what they depend on is off: {lost}"));
+        }
         make("bzImage")?;
         if files::read_text(&config)?.contains("\nCONFIG_MODULES=y") {
             make("modules")?;
         }
         // For other tools, which take no vmlinux.
         fs::copy(objects.join(IMAGE_IN_TREE), into.join("bzImage"))?;
-        Parts::at(&objects)?.store(into)
+        Parts::at(&objects)?.store(supply, into)
     }
+}
+
+fn read_fragment(path: &Path) -> Result<String> {
+    Ok(files::read_text(path).map_err(|error| bad_input!("{error:#}"))? + "\n")
+}
+
+/// `images/config/NAME.config`: the project's own, or else the built-in one.
+fn named_fragment(supply: &Supply, name: &Path) -> Result<String> {
+    let file = format!("config/{}.config", name.display());
+    if let Some(own) = supply.images.as_ref().map(|images| images.join(&file)).filter(|path| path.exists()) {
+        return read_fragment(&own);
+    }
+    builtin::text(&builtin::IMAGES, &file).map(|text| format!("{text}\n")).ok_or_else(|| {
+        let built_in = builtin::IMAGES.get_dir("config").into_iter().flat_map(|dir| dir.files());
+        let names = peakrig_report::text::list(built_in.filter_map(|file| file.path().file_stem()?.to_str()));
+        bad_input!("--config {} is no file, and none of the built-in fragments: {names}", name.display())
+    })
+}
+
+/// The options that `fragment` ends by turning on, and that are off in `config`.
+fn options_lost(fragment: &str, config: &str) -> String {
+    fn options(text: &str) -> BTreeMap<&str, bool> {
+        let set = |line| match str::strip_prefix(line, "# CONFIG_") {
+            Some(rest) => Some((rest.strip_suffix(" is not set")?, false)),
+            None => line.strip_prefix("CONFIG_")?.split_once('=').map(|(name, value)| (name, value != "n")),
+        };
+        text.lines().filter_map(set).collect()
+    }
+    let got = options(config);
+    let lost = options(fragment).into_iter().filter(|(name, on)| *on && got.get(name) != Some(&true));
+    lost.map(|(name, _)| name).collect::<Vec<_>>().join(", ")
 }
 
 /// Builds a source tree, or Debian's source package for `debian:VERSION`, with patches on top.
@@ -85,7 +118,7 @@ pub fn from_source(supply: &Supply, source: &str, patches: &[PathBuf]) -> Result
     let build = |work: &Entry, into: &Path| -> Result<()> {
         progress::note(format!("building {source} in {}", work.dir.display()));
         set_patches(&work.dir, &patches)?;
-        recipe.build(&work.dir.join("source"), &work.dir, into)
+        recipe.build(supply, &work.dir.join("source"), &work.dir, into)
     };
     if let Some(version) = source.strip_prefix("debian:") {
         let package = &supply.catalog()?.source_package(version)?.package;

@@ -75,7 +75,7 @@ impl Repository {
             let _ = std::fs::remove_file(source.join(".git/index.lock"));
             progress::note(format!("building {} {}", &commit[..12], self.subject(&commit)?));
             git(&source, &["checkout", "--quiet", "--force", "--detach", &commit])?;
-            recipe.build(&source, &work.dir, into)
+            recipe.build(supply, &source, &work.dir, into)
         })?)
     }
 }

@@ -4,6 +4,8 @@ pub mod build;
 pub mod git;
 mod image;
 mod modules;
+pub mod pack;
+mod parts;
 mod unpack;
 
 use anyhow::Result;
@@ -12,8 +14,9 @@ use super::releases::resolve;
 use super::store::{Kernel, Supply, again};
 use crate::base::input::bad_input;
 use crate::base::pool::lock;
+use crate::model::remote::Remote;
 use crate::model::source::Source;
-pub use unpack::is_cached;
+pub use unpack::{from_remote, is_cached};
 
 impl Supply {
     /// Prepares a kernel once, so that a floating source means one release throughout a run.
@@ -24,6 +27,11 @@ impl Supply {
 }
 
 pub fn prepare(supply: &Supply, source: &Source) -> Result<Kernel> {
+    if let Some(remote) = source.remote() {
+        let pin = supply.pins.kernels.kernels.get(&source.to_string());
+        let pinned = pin.and_then(|pin| Remote::parse(&pin.release.source)?.ok());
+        return from_remote(supply, &pinned.unwrap_or(remote));
+    }
     match source {
         Source::Path(path) => unpack::from_path(supply, path),
         Source::Debs(paths) => unpack::from_local_debs(supply, paths),
@@ -42,6 +50,9 @@ pub fn prepare(supply: &Supply, source: &Source) -> Result<Kernel> {
 
 /// Gets an archive source's packages into the cache, without the work of unpacking them.
 pub fn download(supply: &Supply, source: &Source) -> Result<()> {
+    if source.remote().is_some() {
+        return supply.kernel(source).map(drop);
+    }
     let release = resolve(supply, source)?;
     release
         .packages

@@ -1,0 +1,96 @@
+//! Folders of the host in a guest: through virtiofsd, or through QEMU's own 9p server.
+
+use std::ffi::OsString;
+use std::fs::File;
+use std::os::fd::AsRawFd;
+use std::os::unix::ffi::{OsStrExt, OsStringExt};
+use std::os::unix::net::{UnixListener, UnixStream};
+use std::path::PathBuf;
+use std::process::Stdio;
+
+use anyhow::{Context, Result};
+use nix::unistd::{getegid, geteuid};
+use peakrig_wire::axes::{MAPPED_IDS, MAPPED_ROOT, USER};
+
+use super::qemu::Launch;
+use crate::base::child::Bound;
+use crate::base::files;
+use crate::supply::store::Supply;
+
+/// What a folder is to the guest, which decides who owns its files there.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    /// What the rig's user owns, the cell's user owns.
+    Share { writable: bool },
+    /// Owners are as on the host.
+    Root,
+    /// The rig has unpacked it, and what its user owns was root's.
+    UnpackedRoot,
+}
+
+pub struct Folder {
+    pub tag: String,
+    host: PathBuf,
+    role: Role,
+    listener: UnixListener,
+}
+
+impl Folder {
+    /// Gives QEMU what it needs at its start. Which server is used shows only once the kernel runs.
+    pub fn offer(launch: &mut Launch, tag: &str, host: PathBuf, role: Role, by_9p_too: bool) -> Result<Folder> {
+        // virtiofsd wants a listening socket. Its name is needed only for this one connection.
+        let private = files::private_temp_dir()?;
+        let dir = File::open(private.path())?;
+        let socket = files::short_path(&dir, "s");
+        let listener = UnixListener::bind(&socket).context("making a socket for virtiofsd")?;
+        launch.chardev(tag, UnixStream::connect(&socket)?);
+        let folder = Folder { tag: tag.to_owned(), host, role, listener };
+        if by_9p_too {
+            let read_only = if folder.is_writable() { "off" } else { "on" };
+            let options = format!("local,id={tag},security_model=none,multidevs=remap,readonly={read_only},path=");
+            // In QEMU's options, two commas stand for one.
+            let path =
+                folder.host.as_os_str().as_bytes().split(|byte| *byte == b',').collect::<Vec<_>>().join(&b",,"[..]);
+            launch.command.arg("-fsdev").arg(OsString::from_vec([options.into_bytes(), path].concat()));
+        }
+        Ok(folder)
+    }
+
+    fn is_writable(&self) -> bool {
+        self.role == Role::Share { writable: true }
+    }
+
+    /// Starts virtiofsd. Whatever the guest creates is the rig's user's.
+    pub fn serve(&self, supply: &Supply, cell_uid: u32) -> Result<Bound> {
+        let mut command = supply.tools("virtiofsd")?.command("usr/libexec/virtiofsd");
+        command.arg("--shared-dir").arg(&self.host).arg(format!("--fd={}", self.listener.as_raw_fd()));
+        // overlayfs refuses to look into an announced submount.
+        command
+            .args(["--sandbox=none", "--inode-file-handles=never", "--no-announce-submounts", "--log-level=error"])
+            .args(["--xattr", if matches!(self.role, Role::Share { .. }) { "--cache=auto" } else { "--cache=always" }])
+            .args((!self.is_writable()).then_some("--readonly"));
+        for (kind, ours) in [("uid", geteuid().as_raw()), ("gid", getegid().as_raw())] {
+            command.arg(format!("--translate-{kind}=squash-guest:0:{ours}:{}", u32::MAX));
+            for (host, guest, count) in owners(self.role, ours, cell_uid) {
+                command.arg(format!("--translate-{kind}=host:{host}:{guest}:{count}"));
+            }
+        }
+        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
+        Bound::spawn(command, vec![self.listener.as_raw_fd()])
+    }
+}
+
+/// The ranges of ids that differ in the guest: the first on the host, the first in the guest, how many.
+fn owners(role: Role, ours: u32, cell_uid: u32) -> Vec<(u32, u32, u32)> {
+    match (role, cell_uid) {
+        (Role::Share { .. }, _) => vec![(ours, cell_uid, 1)],
+        (Role::UnpackedRoot, _) if ours != 0 => vec![(ours, if cell_uid == USER { 0 } else { cell_uid }, 1)],
+        // Seen from inside the user namespace, they are as on the host.
+        (_, MAPPED_ROOT) => [(0, MAPPED_ROOT, MAPPED_IDS)]
+            .into_iter()
+            .chain((ours >= MAPPED_IDS).then_some((ours, MAPPED_ROOT, 1)))
+            .collect(),
+        (_, USER) if ours != 0 => vec![(ours, USER, 1)],
+        _ => Vec::new(),
+    }
+}
