@@ -20,13 +20,13 @@ fn image(kernel: &str, path: &str) -> Files {
     vec![(path.to_owned(), fs::read(kernel_folder(kernel).join("vmlinuz")).unwrap())]
 }
 
-/// Some of the generic kernel's modules: 9p and virtio-blk, and neither virtiofs nor NVMe.
-fn modules(folder: &str, more: &[&str]) -> Files {
+/// Some of the generic kernel's modules: 9p and virtio-blk, and not NVMe.
+fn modules(folder: &str) -> Files {
     let names = ["virtio_console", "virtio_blk", "9p", "9pnet", "9pnet_virtio", "netfs", "overlay", "veth"];
     let mut pack = tar::Archive::new(File::open(kernel_folder(GENERIC).join("modules.tar")).unwrap());
     let wanted = |mut entry: tar::Entry<File>| {
         let name = entry.path().unwrap().file_name()?.to_str()?.strip_suffix(".ko.zst")?.to_owned();
-        names.iter().chain(more).any(|wanted| *wanted == name).then(|| {
+        names.contains(&&*name).then(|| {
             let mut bytes = Vec::new();
             entry.read_to_end(&mut bytes).unwrap();
             (format!("{folder}/{}/kernel/{name}.ko.zst", release(GENERIC)), bytes)
@@ -48,16 +48,17 @@ fn with_own_cache(place: Place) -> Place {
 fn a_kernel_with_only_9p_and_virtio_blk_passes_in_both_layouts() {
     let registry = Registry::start(Place::new(), Value::Null);
     let place = with_own_cache(Place::new());
-    registry.push("cilium:6.12", &[image(GENERIC, "boot/vmlinuz"), modules("usr/lib/modules", &[])], &[]);
-    // This one has FUSE, and a kernel in a lower layer that a whiteout hides.
+    registry.push("cilium:6.12", &[image(GENERIC, "boot/vmlinuz"), modules("usr/lib/modules")], &[]);
+    // This one has a kernel in a lower layer that a whiteout hides.
     let mut upper = image(GENERIC, &format!("data/kernels/6.12/boot/vmlinuz-{}", release(GENERIC)));
-    upper.extend(modules("data/kernels/6.12/lib/modules", &["fuse"]));
+    upper.extend(modules("data/kernels/6.12/lib/modules"));
     upper.extend(files(&[("data/kernels/.wh.old", "")]));
     registry.push("lvh:6.12", &[files(&[("data/kernels/old/boot/vmlinuz-old", "x")]), upper], &[]);
     place.write("beside", "on the host");
     place.copy_busybox();
-    for name in ["cilium", "lvh"] {
-        let kernel = format!("--kernel oci:{}/{name}:6.12 --cold", registry.host);
+    // The image has virtiofs and FUSE built in. Without FUSE, the modules come through 9p too.
+    for (name, without) in [("cilium", "virtio_fs_init,fuse_init"), ("lvh", "virtio_fs_init")] {
+        let kernel = format!("--kernel oci:{}/{name}:6.12 --cold --append initcall_blacklist={without}", registry.host);
         place.run(&format!("probe {kernel}")).exits(0).says("verdict: pass (deviation: peer-reset)");
         let script = "cat beside; echo changed > beside; echo kept > /out/$0; grep -o ^/dev/vd /proc/swaps; \
                       grep -o ' /out 9p ' /proc/mounts; ./busybox ip link add type veth; grep -o ^veth /proc/modules";
