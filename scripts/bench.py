@@ -78,6 +78,15 @@ def install_peers(with_vmtest: bool) -> None:
     os.environ["PATH"] = f"{WORK}/bin:{WORK}/venv/bin:{os.environ['PATH']}"
 
 
+def download(pool_path: str, sha256: str, to: Path) -> None:
+    """Gets a pinned package from apt's mirrors. The rig's cache keeps it only unpacked."""
+    for mirror in sorted(set(output("apt-get", "indextargets", "--format=$(REPO_URI)").split())):
+        command = ["/usr/lib/apt/apt-helper", "download-file", mirror + pool_path, str(to), f"SHA256:{sha256}"]
+        if subprocess.run(command, capture_output=True, check=False).returncode == 0:
+            return
+    raise SystemExit(f"none of apt's mirrors has {pool_path}")
+
+
 def generic_kernel() -> tuple[str, Path]:
     """Unpacks the pinned package as virtme-ng wants it. Gives the release and the image."""
     fetched: dict[str, str] = json.loads(output(PEAKRIG, "kernels", "fetch", "--json", "6.12-generic"))[0]
@@ -85,7 +94,8 @@ def generic_kernel() -> tuple[str, Path]:
     tree: Path = WORK / release
     if not tree.exists():
         pin: str = (ROOT / "images/kernels.yaml").read_text().split("debian:6.12-generic:")[1]
-        output("dpkg-deb", "-x", CACHE / "downloads" / re.findall(r"sha256: '?(\w+)", pin)[0] / "file", tree)
+        download(re.findall(r"path: (\S+)", pin)[0], re.findall(r"sha256: '?(\w+)", pin)[0], WORK / "kernel.deb")
+        output("dpkg-deb", "-x", WORK / "kernel.deb", tree)
         (tree / "lib").symlink_to("usr/lib")
         output("/sbin/depmod", "-b", tree, release)
     return release, tree / f"boot/vmlinuz-{release}"
