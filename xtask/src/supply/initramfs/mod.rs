@@ -108,9 +108,10 @@ impl Initramfs {
             tree.add("dev/console", Node::Console);
             tree.add(INIT, Node::Bytes(0o755, builtin::INIT.to_vec()));
             add_kernel(&mut tree, kernel)?;
-            for layer in layers(kernel, systemd) {
-                let tools = supply.tools(layer.set)?;
-                layer.files.iter().try_for_each(|path| add_program(&mut tree, &tools, Path::new(path)))?;
+            // Their files are read only when the tree is written, and until then no trim may take them.
+            let sets: Vec<_> = layers(kernel, systemd).map(|layer| supply.tools(layer.set)).collect::<Result<_>>()?;
+            for (layer, tools) in layers(kernel, systemd).zip(&sets) {
+                layer.files.iter().try_for_each(|path| add_program(&mut tree, tools, Path::new(path)))?;
                 for (path, bytes) in overlay(layer) {
                     tree.add(path, Node::Bytes(0o644, bytes.to_vec()));
                 }
