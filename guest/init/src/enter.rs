@@ -51,9 +51,13 @@ pub fn store(name: impl std::fmt::Display, job: &Job) -> Result<PathBuf> {
     Ok(path)
 }
 
-/// Gives every command these variables, unless its job sets them.
+/// Gives every command these variables, unless its job sets them. The rig's programs stay on the path.
 pub fn set_environment(variables: &[(String, String)]) -> Result<()> {
-    system::write(ENVIRONMENT, serde_json::to_vec(variables)?)
+    let mut variables = variables.to_vec();
+    for (_, path) in variables.iter_mut().filter(|(name, _)| name == "PATH") {
+        path.push_str(":/run/peakrig/bin");
+    }
+    system::write(ENVIRONMENT, serde_json::to_vec(&variables)?)
 }
 
 fn load(path: &Path) -> Result<Job> {

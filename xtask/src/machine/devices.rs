@@ -1,11 +1,10 @@
 //! What is plugged into a bare guest: disks, shared folders and the network.
 
 use std::fs::File;
-use std::path::Path;
 
 use anyhow::{Result, ensure};
 use peakrig_wire::axes::{Swap, USER};
-use peakrig_wire::{Additions, Drivers, HOST_ROOT, MODULE_SHARE, PROBE, SCRATCH_DISK, SWAP_DISK, Setup};
+use peakrig_wire::{Additions, Drivers, HOST_ROOT, MODULE_SHARE, SCRATCH_DISK, SWAP_DISK, Setup};
 use qapi::qmp;
 use serde_json::json;
 
@@ -105,11 +104,7 @@ impl Devices {
 
     /// What the init is to do with them, besides `setup`.
     pub fn additions(&self, setup: &Setup) -> Additions {
-        let variable = |setting: &String| {
-            let (name, value) = setting.split_once('=')?;
-            let probe = Path::new(PROBE).parent().filter(|_| name == "PATH").map(|dir| format!(":{}", dir.display()));
-            Some((name.to_owned(), value.to_owned() + &probe.unwrap_or_default()))
-        };
+        let variable = |setting: &String| setting.split_once('=').map(|(name, value)| (name.into(), value.into()));
         let mut additions = Additions::default();
         (additions.network, additions.nested) = (self.network, self.nested);
         additions.other_root = self.root.as_ref().map(|root| root.env.iter().filter_map(variable).collect());
