@@ -37,7 +37,7 @@ pub fn read(project: &Project, probes: &[Probe]) -> Result<Atlas> {
         let names: IndexSet<&str> =
             split.iter().rev().flatten().flat_map(|behaviours| behaviours.keys().copied()).collect();
         let checks: IndexMap<_, _> = if let Probe::Family(family) = task.probe {
-            family.checks().into_iter().collect()
+            family.checks().into_iter().map(|check| (check.id.clone(), check)).collect()
         } else {
             IndexMap::new()
         };
@@ -50,10 +50,12 @@ pub fn read(project: &Project, probes: &[Probe]) -> Result<Atlas> {
                 (Some(earlier), _) => earlier.set_ups.extend(row.repeats(earlier).then(|| set_up.clone())),
                 (None, None) => {}
                 (None, Some(pair)) => {
-                    let check = checks.get_key_value(&row.name);
-                    let command = command(project, task, pair.map(|index| kernels[index]), check.map(|(id, _)| id));
-                    let promise = check.and_then(|(_, promise)| promise.clone());
-                    rows.push(Row { promise, set_ups: vec![set_up.clone()], command, ..row });
+                    let check = checks.get(&row.name);
+                    let command =
+                        command(project, task, pair.map(|index| kernels[index]), check.map(|check| &check.id));
+                    let (promise, files) =
+                        check.map(|check| (check.promise.clone(), check.files.clone())).unwrap_or_default();
+                    rows.push(Row { promise, files, set_ups: vec![set_up.clone()], command, ..row });
                 }
             }
         }

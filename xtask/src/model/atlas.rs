@@ -1,5 +1,7 @@
 //! What changed when: each behaviour that differs between kernels, from their snapshots.
 
+use std::collections::BTreeSet;
+
 use indexmap::IndexMap;
 use serde::Serialize;
 
@@ -18,6 +20,8 @@ pub struct Row {
     /// A check's id, or an item of the surface.
     pub name: String,
     pub promise: Option<String>,
+    /// Those that the check uses.
+    pub files: BTreeSet<String>,
     /// Those in which the kernels differ in just this way, as `swap/delegation/reclaim`.
     pub set_ups: Vec<String>,
     /// For each kernel.
@@ -80,6 +84,7 @@ impl Row {
             probe: probe.to_owned(),
             name: name.to_owned(),
             promise: None,
+            files: BTreeSet::new(),
             set_ups: Vec::new(),
             variants: seen
                 .iter()
@@ -114,10 +119,10 @@ impl Row {
             && self.columns.iter().zip(&other.columns).all(agrees)
     }
 
-    /// All that a search looks through, which has the name of every file that the behaviour shows.
+    /// All that a search looks through, which has the name of every file that the check uses.
     pub fn words(&self) -> String {
         let lines = self.shared.iter().chain(self.variants.iter().flat_map(|variant| &variant.lines));
-        let texts = [&self.probe, &self.name].into_iter().chain(&self.promise).chain(lines);
+        let texts = [&self.probe, &self.name].into_iter().chain(&self.promise).chain(&self.files).chain(lines);
         let words: indexmap::IndexSet<&str> = texts.flat_map(|text| text.split_whitespace()).collect();
         Vec::from_iter(words).join(" ")
     }

@@ -55,7 +55,7 @@ impl Probe {
 
     pub fn check_ids(&self) -> Vec<String> {
         if let Probe::Family(family) = self {
-            family.checks().into_iter().map(|(id, _)| id).collect()
+            family.checks().into_iter().map(|check| check.id).collect()
         } else {
             Vec::new()
         }

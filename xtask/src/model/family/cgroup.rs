@@ -5,7 +5,7 @@ use indexmap::IndexMap;
 use peakrig_report::families;
 use peakrig_wire::axes::Delegation;
 
-use super::{Behaviour, Family, Observed, Scope};
+use super::{Behaviour, Family, Observed, Outline, Scope};
 use crate::model::answer::Answer;
 use crate::model::spec::GuestSpec;
 
@@ -22,8 +22,17 @@ impl Family for families::Family {
         false
     }
 
-    fn checks(&self) -> Vec<(String, Option<String>)> {
-        families::Family::checks(self).into_iter().map(|check| (check.id, Some(check.promise))).collect()
+    fn checks(&self) -> Vec<Outline> {
+        let is_file = |name: &&str| name.contains('.') && name.starts_with(char::is_alphabetic);
+        let outline = |check: families::Check| {
+            let names = check.steps.iter().flat_map(|step| &step.words).filter_map(|word| word.rsplit('/').next());
+            Outline {
+                id: check.id,
+                promise: Some(check.promise),
+                files: names.filter(is_file).map(str::to_owned).collect(),
+            }
+        };
+        families::Family::checks(self).into_iter().map(outline).collect()
     }
 
     /// Each line starts with its check's id, and a check's first line has its outcome.
@@ -50,13 +59,14 @@ impl Family for families::Family {
     fn arguments(&self, spec: &GuestSpec, checks: Option<&str>) -> Vec<String> {
         let fixed = ["probe", "--probe", self.name, "--observation", "--throwaway"];
         let glob = checks.and_then(|pattern| Glob::new(pattern).ok()).map(|glob| glob.compile_matcher());
-        let chosen = glob.iter().flat_map(|glob| Family::checks(self).into_iter().filter(|(id, _)| glob.is_match(id)));
+        let chosen =
+            glob.iter().flat_map(|glob| Family::checks(self).into_iter().filter(|check| glob.is_match(&check.id)));
         let scratch = (self.needs.disk && spec.options.disk).then_some("--scratch=/scratch");
         fixed
             .into_iter()
             .chain(scratch)
             .map(str::to_owned)
-            .chain(chosen.map(|(id, _)| format!("--check={id}")))
+            .chain(chosen.map(|check| format!("--check={}", check.id)))
             .collect()
     }
 

@@ -6,6 +6,8 @@ mod cgroup;
 mod parity;
 mod surface;
 
+use std::collections::BTreeSet;
+
 use std::fmt::Debug;
 
 use indexmap::IndexMap;
@@ -33,6 +35,15 @@ pub enum Scope {
     Cell,
 }
 
+/// What a family can say of one of its checks without running it.
+#[derive(Default)]
+pub struct Outline {
+    pub id: String,
+    pub promise: Option<String>,
+    /// The interface files that its steps name, the unrecorded ones too.
+    pub files: BTreeSet<String>,
+}
+
 pub trait Family: Debug + Sync {
     fn name(&self) -> &'static str;
 
@@ -41,8 +52,7 @@ pub trait Family: Debug + Sync {
     /// Whether it runs where no probes are named. The name of one that does is reserved.
     fn runs_unasked(&self) -> bool;
 
-    /// The id of each of its checks, and what the kernel promises there where the family can say.
-    fn checks(&self) -> Vec<(String, Option<String>)>;
+    fn checks(&self) -> Vec<Outline>;
 
     /// Splits one of its snapshots into behaviours, by name. What it leaves out was not there to measure.
     fn behaviours<'a>(&self, snapshot: &'a str) -> IndexMap<&'a str, Behaviour<'a>>;

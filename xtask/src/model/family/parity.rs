@@ -7,7 +7,7 @@ use peakrig_report::protocol::CheckId;
 use peakrig_report::{Observation, Report};
 use peakrig_wire::axes::Swap;
 
-use super::{Behaviour, Family, Observed, Scope};
+use super::{Behaviour, Family, Observed, Outline, Scope};
 use crate::model::answer::Answer;
 use crate::model::cell::Cell;
 use crate::model::spec::GuestSpec;
@@ -28,8 +28,8 @@ impl Family for Parity {
         true
     }
 
-    fn checks(&self) -> Vec<(String, Option<String>)> {
-        CheckId::ALL.iter().map(|id| (id.to_string(), None)).collect()
+    fn checks(&self) -> Vec<Outline> {
+        CheckId::ALL.iter().map(|id| Outline { id: id.to_string(), ..Outline::default() }).collect()
     }
 
     /// A check's row has its outcome on each file, and its steps are indented below it.

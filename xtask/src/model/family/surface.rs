@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 
-use super::{Behaviour, Family, Observed, Scope};
+use super::{Behaviour, Family, Observed, Outline, Scope};
 use crate::model::answer::Answer;
 use crate::model::spec::GuestSpec;
 
@@ -22,7 +22,7 @@ impl Family for Surface {
         true
     }
 
-    fn checks(&self) -> Vec<(String, Option<String>)> {
+    fn checks(&self) -> Vec<Outline> {
         Vec::new()
     }
 
