@@ -72,7 +72,9 @@ fn a_family_runs_on_an_existing_host_locally_and_over_ssh() {
     let guest = Kept::up(&place, "--kernel 7.3 --delegation user --controllers pids --swap none");
     let mut outside = guest.outside();
     let before = outside.cgroup_tree();
-    let report = place.run(&format!("probe --json --ssh {} --probe cgroup-pids", guest.name)).exits(0).json();
+    let report = place.run(&format!("probe --json --ssh {} --probe cgroup-pids", guest.name)).exits(1).json();
+    // A bug of every kernel that has `pids.peak`: see docs/findings.md.
+    assert_eq!(column(&report["reasons"], "code"), ["peak-not-by-inner-move"]);
     assert!(column(&report["checks"], "outcome").contains(&"pass".to_owned()));
     assert_eq!(outside.cgroup_tree(), before);
     let local = format!(

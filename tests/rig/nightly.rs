@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::support::archive::Debian;
-use crate::support::{Place, column};
+use crate::support::{BOOT_SETS, Place, column};
 
 #[test]
 fn merged_shards_equal_one_run() {
@@ -50,7 +50,7 @@ fn four_nights_against_an_archive_that_advances() {
     let mut debian = Debian::start();
     let matrix = "kernels: {a: debian:8.0, b: debian:8.1}\nprofiles: {nightly: {kernel: [a, b], delegation: [root, user], probes: parity}}";
     let place = debian.serve(Place::with_matrix(matrix));
-    (1..=2).for_each(|shard| place.seed(&format!("cache-{shard}"), &["qemu", "guest"]));
+    (1..=2).for_each(|shard| place.seed(&format!("cache-{shard}"), BOOT_SETS));
     debian.publish_kernel("8.0.1", "7.0");
     debian.publish_kernel("8.1.1", "7.0");
     place.run("kernels update").exits(0);

@@ -137,7 +137,7 @@ pub fn listing(kernels: &[&str], place: Place) -> Place {
         let pin = &RIG.project.pins.kernels.kernels[&format!("debian:{kernel}")].release;
         debian.publish(&format!("linux-image-{}", pin.release), &pin.version, deb(&[]), "");
     }
-    for set in ["qemu", "guest", "virtiofsd"] {
+    for set in BOOT_SETS.iter().chain(&["virtiofsd"]) {
         RIG.tools(set).unwrap();
     }
     place.write("keyring", debian.keys.read("public"));
