@@ -19,6 +19,7 @@ cd ../linux
 tar -xf "../usr/src/$source.tar.xz" --strip-components=1 --wildcards --no-wildcards-match-slash \
     '*/tools/testing/selftests' '*/tools/include' '*/scripts'
 for collection in cgroup drivers/net/bonding; do
-    make -s -C "tools/testing/selftests/$collection" ARCH=x86
+    make -s -k -C "tools/testing/selftests/$collection" ARCH=x86 ||
+        echo "Some tests of $collection do not compile. The kernel's runner will count them as failed." >&2
 done
 rm -r ../packages ../usr/src
