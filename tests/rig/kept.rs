@@ -1,12 +1,13 @@
 //! Guests that stay.
 
-use std::fs::{self, Permissions};
+use std::fs::{self, File, Permissions};
 use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::net::UnixStream;
 
 use nix::sys::signal::{Signal, kill};
 
 use crate::support::guest::Kept;
-use crate::support::{BOOT_SETS, Place, RIG, column, kernel_folder};
+use crate::support::{BOOT_SETS, Place, RIG, column, eventually, kernel_folder};
 
 #[test]
 fn stock_ssh_and_scp_work_with_several_connections_at_once() {
@@ -57,6 +58,10 @@ fn down_never_signals_the_process_that_a_record_names() {
 
     kill(place.processes(&guest.name)[0], Signal::SIGKILL).unwrap();
     place.leaves_nothing_running();
+    // A dying process loses its command line before it closes its files.
+    eventually("the keeper's socket and lock are gone", || {
+        UnixStream::connect(folder.join("control")).is_err() && File::open(&folder).unwrap().try_lock().is_ok()
+    });
     refused.exits(4).says("peer-pid: ");
     place.run("guests").exits(0).says("stale");
     place.run(&format!("down {}", guest.name)).exits(0);
