@@ -4,7 +4,6 @@ use std::convert::Infallible;
 use std::fs::File;
 use std::os::fd::AsRawFd;
 use std::process::Command;
-use std::sync::Arc;
 
 use anyhow::{Context, Result, bail};
 use nix::poll::{PollFd, PollFlags, poll};
@@ -26,7 +25,7 @@ pub fn serve() -> Result<Infallible> {
         poll(&mut watched, 1000u16).ok().filter(|_| watched[0].revents() == Some(PollFlags::POLLIN))
     })?;
     let mux = Mux::new(port.try_clone()?);
-    let log = Arc::new(Log::open(mux.clone())?);
+    let log = Log::open(mux.clone())?;
     let mut servers = Servers::default();
     mux.receive(port, |event| match event {
         Event::Unknown(stream) => servers.connect().and_then(|socket| mux.attach(stream, socket)),
@@ -47,7 +46,7 @@ pub fn serve() -> Result<Infallible> {
     bail!("the control port closed")
 }
 
-fn obey(order: Order, servers: &mut Servers, log: &Arc<Log>) -> Result<News> {
+fn obey(order: Order, servers: &mut Servers, log: &Log) -> Result<News> {
     match order {
         Order::Start { freshness, host_key, authorized_key } => {
             refresh(&freshness)?;
@@ -72,7 +71,7 @@ fn obey(order: Order, servers: &mut Servers, log: &Arc<Log>) -> Result<News> {
         }
         Order::SetUp { freshness, setup, controllers, additions } => {
             // Not before: a guest must not be saved in the middle of a message.
-            log.clone().follow();
+            log.follow();
             refresh(&freshness)?;
             set_up(&setup, &controllers, &additions)?;
         }

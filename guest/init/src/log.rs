@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{ErrorKind, Read};
 use std::os::fd::AsFd;
 use std::os::unix::fs::OpenOptionsExt;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use anyhow::{Context, Result};
 use nix::libc;
@@ -24,6 +24,7 @@ pub struct Log {
     mux: Mux,
     /// Keeps the records in order between the two threads that send them.
     turn: Mutex<()>,
+    followed: OnceLock<()>,
 }
 
 pub fn send(mux: &Mux, news: &News) -> std::io::Result<()> {
@@ -31,23 +32,30 @@ pub fn send(mux: &Mux, news: &News) -> std::io::Result<()> {
 }
 
 impl Log {
-    pub fn open(mux: Mux) -> Result<Log> {
+    pub fn open(mux: Mux) -> Result<Arc<Log>> {
         let kmsg = File::options().read(true).custom_flags(libc::O_NONBLOCK).open("/dev/kmsg").context(
             "opening /dev/kmsg, where kernel faults are looked for; it needs CONFIG_PRINTK, and no printk.devkmsg=off",
         )?;
-        Ok(Log { kmsg, mux, turn: Mutex::new(()) })
+        let log = Arc::new(Log { kmsg, mux, turn: Mutex::new(()), followed: OnceLock::new() });
+        // Started before the guest is saved, so that no restored copy pays for it.
+        let shared = log.clone();
+        std::thread::spawn(move || shared.follower());
+        Ok(log)
     }
 
-    /// Sends each record as it comes, so that none is overwritten or dies with the guest.
-    pub fn follow(self: Arc<Log>) {
-        std::thread::spawn(move || -> Result<()> {
-            // SAFETY: the call takes only numbers. On Linux it applies to this thread alone.
-            unsafe { libc::setpriority(libc::PRIO_PROCESS, 0, -20) };
-            loop {
-                let _ = poll(&mut [PollFd::new(self.kmsg.as_fd(), PollFlags::POLLIN)], PollTimeout::NONE);
-                self.send_records()?;
-            }
-        });
+    /// From now on sends each record as it comes, so that none is overwritten or dies with the guest.
+    pub fn follow(&self) {
+        self.followed.get_or_init(|| ());
+    }
+
+    fn follower(&self) -> Result<()> {
+        // SAFETY: the call takes only numbers. On Linux it applies to this thread alone.
+        unsafe { libc::setpriority(libc::PRIO_PROCESS, 0, -20) };
+        self.followed.wait();
+        loop {
+            let _ = poll(&mut [PollFd::new(self.kmsg.as_fd(), PollFlags::POLLIN)], PollTimeout::NONE);
+            self.send_records()?;
+        }
     }
 
     /// The flags are read first, so the records that go with them are among those sent.

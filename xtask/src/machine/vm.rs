@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::os::unix::net::UnixStream;
+use std::sync::Once;
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
@@ -22,7 +23,7 @@ use super::ssh::{Captured, Connection, READER_GONE, Streams};
 use super::watch::{Failure, ran_out};
 use crate::base::pool::lock;
 use crate::base::{files, progress};
-use crate::model::fault::Fault;
+use crate::model::fault::{self, Fault};
 use crate::model::run::Timing;
 use crate::model::spec::GuestOptions;
 use crate::supply::initramfs::Initramfs;
@@ -78,6 +79,7 @@ impl Vm {
         let (monitor_socket, port) = (launch.socket("monitor")?, launch.socket("port")?);
         let debugger = options.gdb.then(|| await_debugger(&mut launch, hardware)).transpose()?;
         let qemu = launch.spawn()?;
+        warm_up();
         Ok(Vm {
             port: Port::open(port, used_numbers, qemu.watch.clone())?,
             qemu,
@@ -355,6 +357,17 @@ impl Vm {
             ..environment
         }
     }
+}
+
+/// Sets up OpenSSL and compiles the patterns of faults while the first guest starts.
+fn warm_up() {
+    static DONE: Once = Once::new();
+    DONE.call_once(|| {
+        std::thread::spawn(|| {
+            ssh2::init();
+            fault::find(["an ordinary message"])
+        });
+    });
 }
 
 fn await_debugger(launch: &mut Launch, hardware: &Hardware) -> Result<TempDir> {

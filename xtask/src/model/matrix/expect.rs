@@ -1,6 +1,8 @@
 //! `expect`: verdicts that no blessing can override.
 
-use globset::{Glob, GlobMatcher, GlobSet};
+use std::sync::OnceLock;
+
+use globset::{Glob, GlobSet};
 use peakrig_report::protocol::Reclaim;
 use peakrig_report::reason::Verdict;
 use peakrig_wire::axes::{Delegation, Swap};
@@ -16,40 +18,46 @@ use crate::model::family::{Family, Parity};
 #[derive(Clone)]
 pub struct Expectation {
     pattern: Text,
-    cells: GlobSet,
     probe: Text,
-    probes: GlobMatcher,
+    /// Of cells and of probes. Compiled when first asked for, since most commands never ask.
+    matchers: OnceLock<(GlobSet, GlobSet)>,
     verdict: Verdict,
 }
 
 impl Expectation {
     pub fn new(pattern: &Text, written: &file::Expectation) -> Result<Expectation, Error> {
         let probe = written.probe.clone().unwrap_or_else(|| Located(pattern.0, Parity.name().to_owned()));
-        Ok(Expectation {
-            cells: matcher(&pattern.1).map_err(|error| Error::at(pattern.0, error))?,
-            probes: Glob::new(&probe.1).map_err(|error| Error::at(probe.0, error))?.compile_matcher(),
-            pattern: pattern.clone(),
-            probe,
-            verdict: written.verdict,
+        for Located(line, glob) in [pattern, &probe] {
+            Glob::new(glob).map_err(|error| Error::at(*line, error))?;
+        }
+        Ok(Expectation { pattern: pattern.clone(), probe, matchers: OnceLock::new(), verdict: written.verdict })
+    }
+
+    /// A glob that is too large to compile matches nothing, which [`Matrix::check_expectations`] refuses.
+    fn matchers(&self) -> &(GlobSet, GlobSet) {
+        self.matchers.get_or_init(|| {
+            let probes = Glob::new(&self.probe.1).and_then(|glob| GlobSet::new([glob]));
+            (matcher(&self.pattern.1).unwrap_or_default(), probes.unwrap_or_default())
         })
+    }
+
+    fn applies(&self, id: &str, probe: &str) -> bool {
+        let (cells, probes) = self.matchers();
+        probes.is_match(probe) && cells.is_match(id)
     }
 }
 
 impl Matrix {
     /// The verdicts that `expect` demands of a probe in a cell.
     pub fn expected(&self, id: &str, probe: &str) -> Vec<Verdict> {
-        let applies = |each: &&Expectation| each.probes.is_match(probe) && each.cells.is_match(id);
-        self.expectations.iter().filter(applies).map(|each| each.verdict).collect()
+        self.expectations.iter().filter(|each| each.applies(id, probe)).map(|each| each.verdict).collect()
     }
 
     /// The patterns that match no cell of any profile, and so guard nothing for now.
     pub fn idle_expectations(&self) -> Vec<&str> {
         let tasks = self.all_tasks();
-        let guards = |each: &Expectation| {
-            tasks
-                .iter()
-                .any(|task| each.probes.is_match(task.probe.name()) && each.cells.is_match(task.cell.to_string()))
-        };
+        let guards =
+            |each: &Expectation| tasks.iter().any(|task| each.applies(&task.cell.to_string(), task.probe.name()));
         self.expectations.iter().filter(|each| !guards(each)).map(|each| each.pattern.1.as_str()).collect()
     }
 
@@ -66,7 +74,8 @@ impl Matrix {
             ids.iter().flat_map(|id| values.iter().map(move |value| format!("{id}/{value}"))).collect()
         };
         let set_ups = axes[1..].iter().fold(vec![String::new()], extend);
-        for Expectation { pattern: Located(line, pattern), cells, probe, .. } in &self.expectations {
+        for each @ Expectation { pattern: Located(line, pattern), probe, .. } in &self.expectations {
+            let (cells, _) = each.matchers();
             self.matching(&probe.1).map_err(|error| Error::at(probe.0, error))?;
             if !kernels.iter().any(|kernel| set_ups.iter().any(|rest| cells.is_match(format!("{kernel}{rest}")))) {
                 let misspelt = |(part, (axis, values)): (&str, (&str, &[&str]))| {
