@@ -213,8 +213,10 @@ impl Run<'_> {
         let refused: Vec<&Order> = self.undo.iter().rev().filter(|order| self.actor.obey(order).is_err()).collect();
         let dismissed = self.crew.dismiss();
         for order in refused {
-            if let Err(failure) = self.actor.obey(order) {
-                eprintln!("warning: `undo {} {}` gave {failure:?}", order.verb, order.words.join(" "));
+            match self.actor.obey(order) {
+                // The check ended before it made what there would be to restore.
+                Ok(_) | Err(Failure::Errno(nix::libc::ENOENT)) => {}
+                Err(failure) => eprintln!("warning: `undo {} {}` gave {failure:?}", order.verb, order.words.join(" ")),
             }
         }
         self.actor.forget_all();
