@@ -7,6 +7,15 @@ cd "$(dirname "$0")/.."
 observations=$(mktemp)
 trap 'rm -f "$observations"' EXIT
 
-${PEAKRIG:-cargo --quiet xtask} exec --kernel "${1:-7.3}" --cpus 4 --disk --timeout 15m -- \
-    peakrig-probe probe --probe "${2:-cgroup-*}" --throwaway --scratch /scratch --observation >"$observations"
+# shellcheck disable=SC2231
+for folder in guest/report/src/families/${2:-cgroup-*}/; do
+    family=$(basename "$folder")
+    case $family in
+        cgroup-cpuset) machine='--cpus=3 --append=numa=fake=2' ;;
+        *) machine=--cpus=2 ;;
+    esac
+    # shellcheck disable=SC2086
+    ${PEAKRIG:-cargo --quiet xtask} exec --kernel "${1:-7.3}" $machine --disk --timeout 15m -- \
+        peakrig-probe probe --probe "$family" --throwaway --scratch /scratch --observation
+done >"$observations"
 cargo run --quiet -p peakrig-report --example edited-observations <"$observations"
