@@ -12,9 +12,10 @@ profiles:
     probes: [cgroup, bonding, bpftrace]
 
 probes:
-  # The kernel's cgroup selftests, but for those that measure time or amounts.
+  # The kernel's cgroup selftests, but for those that measure time or amounts. test_freezer is left out too: its
+  # ptrace case looks at the frozen state without waiting for it.
   cgroup:
-    command: ./selftests.sh cgroup test_core test_cpuset test_freezer test_kill test_pids
+    command: ./selftests.sh cgroup test_core test_cpuset test_kill test_pids
     tests: tap
     host_root: true
     cpus: 2
