@@ -48,6 +48,26 @@ fn the_host_is_restored_after_success_and_after_signals() {
     }
 }
 
+#[test]
+fn a_worker_that_never_ran_is_cleared_up_once_its_probe_is_dead() {
+    let place = Place::new();
+    let mut shell = host(&place);
+    let before = state(&mut shell);
+    let steps = ["mkdir a", "write a/cgroup.freeze 1", "spawn p", "p: spawn q in a", "until has-run q => yes"];
+    let steps = steps.join("' '  ");
+    shell.run(&format!("printf '%s\\n' 'section Any' '# It waits.' 'check stuck' '  {steps}' > /tmp/stuck"));
+    shell.run(&format!("{} & first=$!", probe(":", "--probe cgroup-freezer --file /tmp/stuck")));
+    let worker = format!("grep . {CELL}/peakrig-*/parent/a/cgroup.procs");
+    shell.run(&format!("until {worker}; do :; done 2>/dev/null; kill -STOP $first")).exits(0);
+
+    let next = format!("peakrig-probe probe --probe cgroup-kill --check empty --cgroup {CELL}");
+    shell.run(&format!("timeout 3 {next}; {worker}")).exits(0);
+    shell.run("kill -KILL $first; wait $first").exits(137);
+    shell.run(&worker).exits(0);
+    shell.run(&next).exits(0);
+    assert_eq!(state(&mut shell), before);
+}
+
 /// The checks that fail or are undecided, and how many things were put down to a limit of the host.
 fn outcomes(reports: &str) -> (BTreeSet<String>, usize) {
     let mut bad = BTreeSet::new();

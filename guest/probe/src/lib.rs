@@ -7,6 +7,7 @@ pub mod cli;
 pub mod families;
 mod interrupt;
 mod kernel;
+mod orphans;
 mod process;
 pub mod runner;
 mod scope;

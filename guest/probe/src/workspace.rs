@@ -19,7 +19,7 @@ use peakrig_report::environment::{Attempt, Refusal};
 use peakrig_report::hindrance::{Resource, Stop};
 
 use crate::process::in_a_fork;
-use crate::{cgroup, interrupt};
+use crate::{cgroup, interrupt, orphans};
 
 /// How long a probe waits while no other probe before it ends.
 const TURN_LIMIT: Duration = Duration::from_secs(45);
@@ -70,15 +70,28 @@ impl Workspace {
         cgroup::keyed(&self.dir.join("cgroup.stat"), "nr_descendants").map_or(0, |below| below + 1)
     }
 
+    /// The folders of every probe in `given`, living or dead.
+    fn workspaces(&self) -> Vec<PathBuf> {
+        let is_workspace = |dir: &PathBuf| {
+            let name = cgroup::name(dir);
+            let numbers = name.strip_prefix(PREFIX).and_then(|rest| rest.split_once('-'));
+            numbers.is_some_and(|(pid, time)| pid.parse::<u32>().is_ok() && time.parse::<u32>().is_ok())
+        };
+        cgroup::children(&self.given).into_iter().filter(is_workspace).collect()
+    }
+
     fn takes_turn(&self) -> bool {
         self.turn.as_ref().is_some_and(|turn| turn.try_lock().is_ok())
     }
 
     fn wait_for_turn(&self) -> Result<()> {
-        let queue = || cgroup::children(&self.given).iter().filter(|dir| cgroup::name(dir).starts_with(PREFIX)).count();
         while !self.takes_turn() {
-            let length = queue();
-            let moves = || interrupt::check().map(|()| self.takes_turn() || queue() < length);
+            let length = self.workspaces().len();
+            let moves = || {
+                let queue = self.workspaces();
+                queue.iter().for_each(|dir| orphans::end(dir));
+                interrupt::check().map(|()| self.takes_turn() || queue.len() < length)
+            };
             if !interrupt::wait_for(TURN_LIMIT, moves)? {
                 let dir = self.given.display();
                 bail!(Stop::new(
@@ -149,13 +162,8 @@ impl Workspace {
 
     /// Clears what killed probes left. One that belongs to another user is out of reach, and stays.
     fn sweep(&self) {
-        for dir in cgroup::children(&self.given) {
-            let name = cgroup::name(&dir);
-            let numbers: Vec<&str> =
-                name.strip_prefix(PREFIX).map(|rest| rest.split('-').collect()).unwrap_or_default();
-            if numbers.len() == 2
-                && numbers.iter().all(|number| number.parse::<u32>().is_ok())
-                && let Ok(lock) = File::open(&dir)
+        for dir in self.workspaces() {
+            if let Ok(lock) = File::open(&dir)
                 && lock.try_lock().is_ok()
             {
                 let _ = take_back_controllers(&self.given, &dir).and_then(|()| cgroup::remove(&dir));

@@ -16,6 +16,7 @@ use super::Options;
 use super::actor::Bounds;
 use super::limits::{self, Limits};
 use super::verbs::Failure;
+use crate::orphans::Mark;
 use crate::workspace::Workspace;
 use crate::{cgroup, survey};
 
@@ -41,6 +42,7 @@ pub struct Host {
     is_root: bool,
     _settings: Settings,
     _workspace: Workspace,
+    _mark: Mark,
 }
 
 /// Settings that hold while a family runs.
@@ -87,6 +89,7 @@ impl Host {
         if let Err(refusal) = room {
             return Ok(Err(unusable(&refusal.errno)));
         }
+        let _mark = Mark::set(workspace.dir()).context("marking the probe's cgroup")?;
         let chain: Vec<&Path> = given.ancestors().take_while(|dir| dir.join("cgroup.procs").exists()).collect();
         let root = chain.last().copied().unwrap_or(&given);
         let controllers = family.needs.controllers.iter();
@@ -135,7 +138,7 @@ impl Host {
         };
         let trace = options.trace;
         let (_settings, _workspace) = (settings, workspace);
-        Ok(Ok(Host { top, scratch, variables, bounds, limits, trace, missing, is_root, _settings, _workspace }))
+        Ok(Ok(Host { top, scratch, variables, bounds, limits, trace, missing, is_root, _settings, _workspace, _mark }))
     }
 
     /// What keeps a check from starting here.

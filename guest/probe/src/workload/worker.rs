@@ -10,8 +10,7 @@ use anyhow::{Context, Result, ensure};
 use nix::sched::{CpuSet, sched_getcpu, sched_setaffinity};
 use nix::sys::mman::MapFlags;
 use nix::sys::prctl;
-use nix::sys::signal::Signal;
-use nix::unistd::{Pid, getppid};
+use nix::unistd::Pid;
 use peakrig_report::criteria::Scale;
 use peakrig_report::hindrance::{Resource, Stop};
 use peakrig_report::protocol::{File, Pair, Reclaim};
@@ -25,8 +24,7 @@ use crate::runner::shortage_behind;
 const SETTLE_LIMIT: Duration = Duration::from_secs(20);
 
 pub fn serve(mut line: &UnixStream, probe: Pid, dir: &Path, scale: Scale, reclaim: Reclaim) -> Result<()> {
-    prctl::set_pdeathsig(Signal::SIGKILL)?;
-    ensure!(getppid() == probe, "the probe has died");
+    crate::orphans::die_with(probe)?;
     let stop = |error: anyhow::Error| Stop::new(shortage_behind(&error), format!("{error:#}"));
     let mut worker = Worker::enter(dir, scale, reclaim).map_err(stop);
     for order in BufReader::new(line).lines() {

@@ -10,11 +10,12 @@ use nix::libc;
 use nix::sched::CloneFlags;
 use nix::sys::signal::{SigHandler, SigSet, Signal, kill};
 use nix::sys::{prctl, ptrace};
-use nix::unistd::{Gid, Pid, Uid, getegid, geteuid, setgroups, setresgid, setresuid};
+use nix::unistd::{Gid, Pid, Uid, getegid, geteuid, getpid, getppid, setgroups, setresgid, setresuid};
 
 use super::{Actor, Failure, Reply, Verb, Why, amount, choice, done};
 use crate::cgroup;
 use crate::families::{Patience, mailbox};
+use crate::orphans::die_with;
 
 pub const VERBS: &[Verb] = &[
     Verb::new("spawn", 1..=4, |actor, words| spawn(actor, words, 0)),
@@ -52,6 +53,7 @@ pub fn worker(actor: &mut Actor) -> Result<&mut Actor, Failure> {
 pub fn clone_process(flags: i32, into: Option<&File>) -> Result<Option<Pid>, Failure> {
     // With `CLONE_PARENT` the child takes its maker's exit signal, and `clone3` refuses another.
     let exit_signal = if flags & libc::CLONE_PARENT == 0 { libc::SIGCHLD } else { 0 };
+    let parent = if flags & libc::CLONE_PARENT == 0 { getpid() } else { getppid() };
     // `struct clone_args`, of which only flags, exit_signal and cgroup are set.
     let mut arguments = [0_u64; 11];
     // SAFETY: no memory is shared, so this is a fork. The maker's other threads wait for orders and hold no lock.
@@ -77,7 +79,7 @@ pub fn clone_process(flags: i32, into: Option<&File>) -> Result<Option<Pid>, Fai
         Err(Errno::ENOSYS | Errno::E2BIG) => Err(Failure::null(Why::AbsentSyscall, "clone3 with CLONE_INTO_CGROUP")),
         Err(errno) => Err(errno.into()),
         Ok(0) => {
-            let _ = prctl::set_pdeathsig(Signal::SIGKILL);
+            let _ = die_with(parent);
             Ok(None)
         }
         Ok(id) => Ok(Some(Pid::from_raw(id as i32))),
@@ -127,22 +129,23 @@ fn exit(actor: &mut Actor, call: libc::c_long, words: &[String]) -> Reply {
 fn become_user(actor: &mut Actor, words: &[String]) -> Reply {
     worker(actor)?;
     let id = amount(&words[0])?;
-    let (uid, gid) = (Uid::from_raw(id), Gid::from_raw(id));
+    let (uid, gid, parent) = (Uid::from_raw(id), Gid::from_raw(id), getppid());
     // A user namespace may forbid this, and no check gives a group any rights.
     let _ = setgroups(&[]);
     setresgid(gid, gid, gid)?;
     setresuid(uid, uid, uid)?;
     // The change of user cleared both.
     prctl::set_dumpable(true)?;
-    prctl::set_pdeathsig(Signal::SIGKILL)?;
+    die_with(parent)?;
     done()
 }
 
 /// Changes only the effective user, so that root can come back.
 fn act_as(actor: &mut Actor, words: &[String]) -> Reply {
     worker(actor)?;
+    let parent = getppid();
     nix::unistd::seteuid(Uid::from_raw(amount(&words[0])?))?;
-    prctl::set_pdeathsig(Signal::SIGKILL)?;
+    die_with(parent)?;
     done()
 }
 
