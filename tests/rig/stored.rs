@@ -64,3 +64,11 @@ fn a_report_and_a_diagnosis_keep_every_value() {
     holds(&json!(serde_json::from_value::<Diagnosis>(value("diagnosis.json")).unwrap()), &value("diagnosis.json"));
     place.run("doctor --like diagnosis.json").exits(3).says("6.12/partition/withheld/proactive");
 }
+
+/// A released program may hand these to `catch_unwind`, or to another thread.
+const _: () = {
+    const fn crosses<T: std::panic::UnwindSafe + std::panic::RefUnwindSafe + Send + Sync>() {}
+    crosses::<peakrig::Rig>();
+    crosses::<peakrig::matrix::Matrix>();
+    crosses::<peakrig::project::Project>();
+};

@@ -7,8 +7,8 @@ mod parity;
 mod surface;
 
 use std::collections::BTreeSet;
-
 use std::fmt::Debug;
+use std::panic::RefUnwindSafe;
 
 use indexmap::IndexMap;
 use peakrig_report::environment::Environment;
@@ -44,7 +44,7 @@ pub struct Outline {
     pub files: BTreeSet<String>,
 }
 
-pub trait Family: Debug + Sync {
+pub trait Family: Debug + Sync + RefUnwindSafe {
     fn name(&self) -> &'static str;
 
     fn scope(&self) -> Scope;
