@@ -3,6 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::support::guest::Kept;
+use crate::support::guest::Shell;
 use crate::support::{CHECKOUT, Place, column};
 
 #[test]
@@ -82,4 +83,18 @@ fn a_family_runs_on_an_existing_host_locally_and_over_ssh() {
         crate::support::PEAKRIG
     );
     place.run(&local).exits(0).says("cgroup-kill: pass");
+}
+
+#[test]
+fn the_kernel_has_spare_workers_before_a_partition_is_made() {
+    let place = Place::new();
+    let mut shell = Shell::in_cell(&place, "--kernel 6.12 --cpus 3 --disk");
+    let fewest = |shell: &mut Shell| {
+        let counts =
+            shell.run("for cpu in 0 1 2; do cat /proc/[0-9]*/comm | grep -cE \"^kworker/$cpu:[0-9]+([-+]|$)\"; done");
+        counts.stdout.lines().map(|count| count.parse::<u32>().unwrap()).min().unwrap()
+    };
+    assert!(fewest(&mut shell) < 10);
+    shell.run("peakrig-probe probe --probe cgroup-cpuset --throwaway --scratch /scratch --check 'default*'").exits(0);
+    assert!(fewest(&mut shell) >= 10);
 }

@@ -131,6 +131,9 @@ impl Host {
         if let (Some(folder), Some(disk)) = (&scratch, &options.scratch) {
             set("scratch", folder.display().to_string());
             set("dev", whole_disk(disk)?);
+            if family.needs.spare_workers {
+                super::kworkers::make_spares(&cpus, folder).context("making spare kernel workers")?;
+            }
         }
         let bounds = Bounds {
             throwaway: options.throwaway && is_root,

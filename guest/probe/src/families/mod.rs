@@ -4,6 +4,7 @@ mod actor;
 mod command;
 mod crew;
 mod host;
+mod kworkers;
 mod limits;
 mod mailbox;
 mod run;

@@ -40,6 +40,8 @@ pub struct Needs {
     pub cpus: u8,
     pub disk: bool,
     pub swap: bool,
+    /// Its checks make cpuset partitions, during which the kernel must start no worker. This takes a disk.
+    pub spare_workers: bool,
     pub controllers: &'static [&'static str],
 }
 

@@ -2,7 +2,7 @@
 
 use super::{Family, Needs};
 
-const PLAIN: Needs = Needs { cpus: 1, disk: false, swap: false, controllers: &[] };
+const PLAIN: Needs = Needs { cpus: 1, disk: false, swap: false, spare_workers: false, controllers: &[] };
 
 macro_rules! family {
     ($name:literal, $needs:expr, about_permissions: $permissions:literal, [$($file:literal),* $(,)?]) => {
@@ -34,7 +34,7 @@ pub const ALL: &[Family] = &[
     family!("cgroup-cpu", Needs { cpus: 2, controllers: &["cpu"], ..PLAIN }, about_permissions: false, [
         "stat", "bandwidth", "weight", "uclamp",
     ]),
-    family!("cgroup-cpuset", Needs { cpus: 3, controllers: &["cpuset"], ..PLAIN }, about_permissions: false, [
+    family!("cgroup-cpuset", Needs { cpus: 3, disk: true, spare_workers: true, controllers: &["cpuset"], ..PLAIN }, about_permissions: false, [
         "cpus", "mems", "partitions", "invalid", "exclusive", "hotplug",
     ]),
     family!("cgroup-io", Needs { cpus: 2, disk: true, controllers: &["io", "memory"], ..PLAIN }, about_permissions: false, [
