@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fs;
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Context, Result};
 use peakrig_report::criteria::Scale;
@@ -72,6 +73,12 @@ impl System for Kernel {
     type Handle = fs::File;
 
     fn create(&mut self, group: Group) -> Result<()> {
+        if group == Group::Work {
+            // A removed cgroup's cached charges go back some time later, which would move the parent's usage
+            // during the next check. Whatever stays beyond the wait, the judge sees.
+            let is_drained = || self.usage(Group::Parent).memory.unwrap_or_default() <= self.scale.batches(1) / 2;
+            crate::interrupt::wait_for(Duration::from_millis(500), || Ok(is_drained()))?;
+        }
         let dir = self.path(group);
         fs::create_dir(&dir).with_context(|| format!("making {}", dir.display()))?;
         self.counters.insert(group, cgroup::counters(&dir)?);
