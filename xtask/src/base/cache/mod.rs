@@ -178,7 +178,12 @@ impl Cache {
     fn remove(&self, dir: &Path) -> Result<()> {
         make_private(&self.root.join("partial"))?;
         let grave = self.root.join("partial").join(format!("removed-{:x}", getrandom::u64()?));
-        fs::rename(dir, &grave).with_context(|| format!("removing {}", dir.display()))?;
+        match fs::rename(dir, &grave) {
+            // overlayfs moves no folder of a lower layer, as in a container whose image holds the cache.
+            Err(error) if error.kind() == std::io::ErrorKind::CrossesDevices => fs::remove_dir_all(dir),
+            other => other,
+        }
+        .with_context(|| format!("removing {}", dir.display()))?;
         // Another rig's trim may be at it too.
         let _ = fs::remove_dir_all(grave);
         Ok(())
