@@ -79,6 +79,12 @@ class Archive(http.server.ThreadingHTTPServer):
         self.counts: collections.Counter[str] = collections.Counter()
         self.recent: collections.deque[float] = collections.deque(maxlen=RATE)
         self.closed_until: float = 0
+        self.guessed: dict[Pin, int] = {}
+
+    def lacks(self, pin: Pin) -> bool:
+        """A download that is resumed asks for its address again, and gets the same answer."""
+        with self.lock:
+            return self.guessed.setdefault(pin, len(self.guessed) + 1) % 7 == 0
 
     def count(self, event: str) -> int:
         with self.lock:
@@ -130,7 +136,7 @@ class Handler(http.server.BaseHTTPRequestHandler):
             self.reply(404, {})
 
     def redirect(self, pin: Pin) -> None:
-        if pin not in self.server.files.pins or self.server.count("guesses") % 7 == 0:
+        if pin not in self.server.files.pins or self.server.lacks(pin):
             self.reply(404, {})
         else:
             self.reply(302, {"Location": f"/file/{self.server.files.hash_of(pin)}/{pin.name}"})
