@@ -13,6 +13,8 @@ kernels:
   "7.1": debian:7.1
   "7.2": debian:7.2
   "7.3": debian:7.3
+  "7.3-arm64": debian:7.3-arm64
+  "7.3-arm64-16k": debian:7.3-arm64-16k
   latest: debian:latest
 
 profiles:

@@ -154,3 +154,43 @@ kernels:
       sha256: f854cde453ee1a011a3d50ecea0db2e85de69b47ff407842d9cd23cf439898d2
       size: 1134816
       seen: 20261224T081343Z
+  debian:7.3-arm64:
+    release: 7.3.8+deb13-cloud-arm64
+    version: 7.3.8-1~bpo13+1
+    source: debian:7.3.8-1~bpo13+1-arm64
+    packages:
+    - archive: debian
+      path: pool/main/l/linux-signed-arm64/linux-binary-7.3.8+deb13-cloud-arm64_7.3.8-1~bpo13+1_arm64.deb
+      sha256: 848069685292b04fad901740cbbe6d59c64d11c8725d457be1b6d875e027a983
+      size: 10567660
+      seen: 20261226T081018Z
+    - archive: debian
+      path: pool/main/l/linux/linux-modules-7.3.8+deb13-cloud-arm64_7.3.8-1~bpo13+1_arm64.deb
+      sha256: 1ea0691530ab7bd976e55fd9d48da2ba5af683e3a5b8e4ff5a35ba1db1ea85be
+      size: 18013464
+      seen: 20261226T081018Z
+    - archive: debian
+      path: pool/main/l/linux/linux-base-7.3.8+deb13-cloud-arm64_7.3.8-1~bpo13+1_arm64.deb
+      sha256: b0e99352383ba124f46c752bb26234fd2b4847aa7eabac8285be9f72259a6216
+      size: 2436876
+      seen: 20261226T081018Z
+  debian:7.3-arm64-16k:
+    release: 7.3.8+deb13-arm64-16k
+    version: 7.3.8-1~bpo13+1
+    source: debian:7.3.8-1~bpo13+1-arm64-16k
+    packages:
+    - archive: debian
+      path: pool/main/l/linux-signed-arm64/linux-binary-7.3.8+deb13-arm64-16k_7.3.8-1~bpo13+1_arm64.deb
+      sha256: c8868e74263b25f5ed7ee52131a5c83dc144bd6a67e9fd51959fa5b53da651b4
+      size: 12250628
+      seen: 20261226T081018Z
+    - archive: debian
+      path: pool/main/l/linux/linux-modules-7.3.8+deb13-arm64-16k_7.3.8-1~bpo13+1_arm64.deb
+      sha256: ab49b74cd19e82d16ca74f6d7e06235d8ca517dbac5caa7efd2b3b9c83feb6c8
+      size: 84951824
+      seen: 20261226T081018Z
+    - archive: debian
+      path: pool/main/l/linux/linux-base-7.3.8+deb13-arm64-16k_7.3.8-1~bpo13+1_arm64.deb
+      sha256: a0330572d0fa1bca2c048abaa60ac3bb933cc9a91a08ab4603f1966244ab801a
+      size: 4831272
+      seen: 20261226T081018Z

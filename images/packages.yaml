@@ -2,6 +2,38 @@
 version: 1
 suite: trixie
 sets:
+  cross-gcc:
+    wanted:
+    - gcc-14-aarch64-linux-gnu
+    - cpp-14-aarch64-linux-gnu
+    - binutils-aarch64-linux-gnu
+    - libc6-dev-arm64-cross
+    - linux-libc-dev-arm64-cross
+    libraries:
+    - libasan8-arm64-cross
+    - libatomic1-arm64-cross
+    - libc6
+    - libc6-arm64-cross
+    - libcc1-0
+    - libgcc-14-dev-arm64-cross
+    - libgcc-s1
+    - libgcc-s1-arm64-cross
+    - libgmp10
+    - libgomp1-arm64-cross
+    - libhwasan0-arm64-cross
+    - libisl23
+    - libitm1-arm64-cross
+    - libjansson4
+    - liblsan0-arm64-cross
+    - libmpc3
+    - libmpfr6
+    - libsframe1
+    - libstdc++6
+    - libstdc++6-arm64-cross
+    - libtsan2-arm64-cross
+    - libubsan1-arm64-cross
+    - libzstd1
+    - zlib1g
   fuse-overlayfs:
     wanted:
     - fuse-overlayfs
@@ -123,6 +155,59 @@ sets:
     - libvdeplug2t64
     - libzstd1
     - zlib1g
+  qemu-arm64:
+    wanted:
+    - qemu-system-arm
+    libraries:
+    - libaio1t64
+    - libatomic1
+    - libblkid1
+    - libbpf1
+    - libc6
+    - libcap2
+    - libcapstone5
+    - libdaxctl1
+    - libdb5.3t64
+    - libelf1t64
+    - libexecs1
+    - libfdt1
+    - libffi8
+    - libfuse3-4
+    - libgcc-s1
+    - libglib2.0-0t64
+    - libgmp10
+    - libgnutls30t64
+    - libhogweed6t64
+    - libibverbs1
+    - libidn2-0
+    - libjpeg62-turbo
+    - libkmod2
+    - libmount1
+    - libndctl6
+    - libnettle8t64
+    - libnl-3-200
+    - libnl-route-3-200
+    - libnuma1
+    - libp11-kit0
+    - libpcre2-8-0
+    - libpixman-1-0
+    - libpmem1
+    - libpng16-16t64
+    - librdmacm1t64
+    - libsasl2-2
+    - libsasl2-modules-db
+    - libseccomp2
+    - libselinux1
+    - libslirp0
+    - libssl3t64
+    - libtasn1-6
+    - libudev1
+    - libunistring5
+    - liburing2
+    - libuuid1
+    - libvdeplug2t64
+    - libzstd1
+    - zlib1g
   registry:
     wanted:
     - docker-registry
@@ -136,6 +221,60 @@ sets:
     - libc6
     - libgcc-s1
     - libseccomp2
+  rust:
+    wanted:
+    - rustc-web
+    - cargo-web
+    libraries:
+    - libbrotli1
+    - libbsd0
+    - libc6
+    - libcom-err2
+    - libcurl4t64
+    - libdb5.3t64
+    - libedit2
+    - libffi8
+    - libgcc-s1
+    - libgit2-1.9
+    - libgmp10
+    - libgnutls30t64
+    - libgssapi-krb5-2
+    - libhogweed6t64
+    - libhttp-parser2.9
+    - libidn2-0
+    - libk5crypto3
+    - libkeyutils1
+    - libkrb5-3
+    - libkrb5support0
+    - libldap2
+    - libllvm22
+    - liblzma5
+    - libmbedcrypto16
+    - libmbedtls21
+    - libmbedx509-7
+    - libmd0
+    - libnettle8t64
+    - libnghttp2-14
+    - libnghttp3-9
+    - libp11-kit0
+    - libpcre2-8-0
+    - libpsl5t64
+    - librtmp1
+    - libsasl2-2
+    - libsasl2-modules-db
+    - libsqlite3-0
+    - libssh2-1t64
+    - libssl3t64
+    - libstd-rust-web-1.96
+    - libstd-rust-web-dev
+    - libstdc++6
+    - libtasn1-6
+    - libtinfo6
+    - libunistring5
+    - libxml2
+    - libz3-4
+    - libzstd1
+    - zlib1g
   signatures:
     wanted:
     - sqop
@@ -227,11 +366,29 @@ sets:
     - libgcc-s1
     - libseccomp2
 packages:
+  binutils-aarch64-linux-gnu:
+    archive: debian
+    path: pool/main/b/binutils/binutils-aarch64-linux-gnu_2.44-3_amd64.deb
+    sha256: 6e5a9be38121213dda42189a525db01aad4dc52194b577d7d73d659a5843ce6c
+    size: 1686720
+    seen: 20261121T151544Z
   busybox-static:
     archive: debian
     path: pool/main/b/busybox/busybox-static_1.37.0-6+b9_amd64.deb
     sha256: 598a3fd92bdafc34cd81196b2952ad36e910e47a4ecf162f8ce5e8e262598e53
     size: 955316
+    seen: 20261121T151544Z
+  cargo-web:
+    archive: debian
+    path: pool/main/r/rustc-web/cargo-web_1.96.0+dfsg1-1~deb13u1+b1_amd64.deb
+    sha256: 3a1ac0038f9c5cacc36b14363e94d603071896212161b5262165ac77bdfc9d3f
+    size: 7644624
+    seen: 20261121T151544Z
+  cpp-14-aarch64-linux-gnu:
+    archive: debian
+    path: pool/main/g/gcc-14-cross/cpp-14-aarch64-linux-gnu_14.2.0-19cross1_amd64.deb
+    sha256: 6610dda7938376fefcbc3b49c81cd23c82e86411a488e4c9a69c082f2acd714e
+    size: 11203104
     seen: 20261121T151544Z
   dbus-daemon:
     archive: debian
@@ -281,6 +438,12 @@ packages:
     sha256: e796f6f3c6b7dbef0df283f0a7c277d60a97db0e50665199dafbd2e3733ccae0
     size: 44880
     seen: 20261121T151544Z
+  gcc-14-aarch64-linux-gnu:
+    archive: debian
+    path: pool/main/g/gcc-14-cross/gcc-14-aarch64-linux-gnu_14.2.0-19cross1_amd64.deb
+    sha256: 489acd3a7479d7e55c01e7f3af10176b70a99ec8c2230ba63cacdbcf2e6e0692
+    size: 21571468
+    seen: 20261121T151544Z
   kmod:
     archive: debian
     path: pool/main/k/kmod/kmod_34.2-2_amd64.deb
@@ -305,6 +468,12 @@ packages:
     sha256: 4158976c77038b93021967f425b4cc505df18c4f5e3f444732399e7ed4af4419
     size: 43688
     seen: 20261121T151544Z
+  libasan8-arm64-cross:
+    archive: debian
+    path: pool/main/g/gcc-14-cross/libasan8-arm64-cross_14.2.0-19cross1_all.deb
+    sha256: e223a6c4aa71aa8754abb845cba3de9ae175a213e36a98b67b1aad558ac818be
+    size: 435668
+    seen: 20261121T151544Z
   libassuan9:
     archive: debian
     path: pool/main/liba/libassuan/libassuan9_3.0.2-2_amd64.deb
@@ -316,6 +485,12 @@ packages:
     path: pool/main/g/gcc-14/libatomic1_14.2.0-19_amd64.deb
     sha256: 212b399aae2f7299203d261a57e49372e09565a9a5ea971905f94a3960366c05
     size: 9308
+    seen: 20261121T151544Z
+  libatomic1-arm64-cross:
+    archive: debian
+    path: pool/main/g/gcc-14-cross/libatomic1-arm64-cross_14.2.0-19cross1_all.deb
+    sha256: 4a8636b3c0ab2b0a568d0b7fc6ab089d5b22f7a3e696fe8784acef594c88dc1c
+    size: 10340
     seen: 20261121T151544Z
   libaudit-common:
     archive: debian
@@ -365,6 +540,18 @@ packages:
     sha256: b59b0625cd1a791375d40dab23a4d5d3d0641e3d0a773501becdc3725b7f99cf
     size: 2850108
     seen: 20261121T151544Z
+  libc6-arm64-cross:
+    archive: debian
+    path: pool/main/c/cross-toolchain-base/libc6-arm64-cross_2.41-11cross1_all.deb
+    sha256: 82cd3a0c6754d36cb5a7acbd9fa64c38080a681608c41165736dc88438acfc71
+    size: 1168128
+    seen: 20261121T151544Z
+  libc6-dev-arm64-cross:
+    archive: debian
+    path: pool/main/c/cross-toolchain-base/libc6-dev-arm64-cross_2.41-11cross1_all.deb
+    sha256: 61e0b87dec4929abc9fb345ef324139498bf23ddbf0b10ca3a743b59c8ddf8bb
+    size: 1616752
+    seen: 20261121T151544Z
   libcap-ng0:
     archive: debian
     path: pool/main/libc/libcap-ng/libcap-ng0_0.8.5-4+b1_amd64.deb
@@ -388,6 +575,12 @@ packages:
     path: pool/main/libc/libcbor/libcbor0.10_0.10.2-2_amd64.deb
     sha256: 2457686e375dcb7567ba01da6638a0711e2a55725d084d65de44dd11bb1f52e2
     size: 28296
+    seen: 20261121T151544Z
+  libcc1-0:
+    archive: debian
+    path: pool/main/g/gcc-14/libcc1-0_14.2.0-19_amd64.deb
+    sha256: 2d587e3bfba4aec701946b7ba0c1640b97b6d8dd0a34ba1c70ae85261ecedefa
+    size: 42796
     seen: 20261121T151544Z
   libcom-err2:
     archive: debian
@@ -485,11 +678,29 @@ packages:
     sha256: 92e2d521ff872755a13aa69dba7b24025a7dc0f0f5aa708c9a86cd3565f570da
     size: 98748
     seen: 20261121T151544Z
+  libgcc-14-dev-arm64-cross:
+    archive: debian
+    path: pool/main/g/gcc-14-cross/libgcc-14-dev-arm64-cross_14.2.0-19cross1_all.deb
+    sha256: 44d31567993f2f138638e3088cc75240d13c7d8a2ebe69032aafd37bc35c7a6f
+    size: 2451584
+    seen: 20261121T151544Z
   libgcc-s1:
     archive: debian
     path: pool/main/g/gcc-14/libgcc-s1_14.2.0-19_amd64.deb
     sha256: 3c71917b490d1a17aed43196a2787a256ecf060526cdb20216a74bedc061b150
     size: 72772
+    seen: 20261121T151544Z
+  libgcc-s1-arm64-cross:
+    archive: debian
+    path: pool/main/g/gcc-14-cross/libgcc-s1-arm64-cross_14.2.0-19cross1_all.deb
+    sha256: 272751f04dc1669c6368005ccea3496b28626c720c64c98980f705350f4c6b6b
+    size: 54056
+    seen: 20261121T151544Z
+  libgit2-1.9:
+    archive: debian
+    path: pool/main/libg/libgit2/libgit2-1.9_1.9.0+ds-2+deb13u1_amd64.deb
+    sha256: 2fb4b6503fb8f143a8035077b9de99118326ac2b26565779e71c4648e01e75ee
+    size: 555732
     seen: 20261121T151544Z
   libglib2.0-0t64:
     archive: debian
@@ -508,6 +719,12 @@ packages:
     path: pool/main/g/gnutls28/libgnutls30t64_3.8.9-3+deb13u4_amd64.deb
     sha256: 18a8bdfd91c7e3bcb01719d55a2b56849c7160b34f1f52b1c4fdfdd41bf1352b
     size: 1469024
+    seen: 20261121T151544Z
+  libgomp1-arm64-cross:
+    archive: debian
+    path: pool/main/g/gcc-14-cross/libgomp1-arm64-cross_14.2.0-19cross1_all.deb
+    sha256: 6ef2c0825f2edd319d333fe6db721e1efa79bd595a5149c9f5a17af04dd40978
+    size: 91696
     seen: 20261121T151544Z
   libgpg-error0:
     archive: debian
@@ -533,6 +750,18 @@ packages:
     sha256: b059ed155115ac09da295322de48ee1ed58ef5fa45edcc9e12ff0e94636ef25f
     size: 335240
     seen: 20261121T151544Z
+  libhttp-parser2.9:
+    archive: debian
+    path: pool/main/h/http-parser/libhttp-parser2.9_2.9.4-6+b2_amd64.deb
+    sha256: eb226fd47bec216a02ca6282ab348a3515d1832c58edf1d71b2b5e7948ef3d03
+    size: 21192
+    seen: 20261121T151544Z
+  libhwasan0-arm64-cross:
+    archive: debian
+    path: pool/main/g/gcc-14-cross/libhwasan0-arm64-cross_14.2.0-19cross1_all.deb
+    sha256: c0a783cec783df2ac0bae56887f3afd43f2f0047daf0aa8e51cb3147c2bcbbac
+    size: 255940
+    seen: 20261121T151544Z
   libibverbs1:
     archive: debian
     path: pool/main/r/rdma-core/libibverbs1_56.1-1_amd64.deb
@@ -544,6 +773,24 @@ packages:
     path: pool/main/libi/libidn2/libidn2-0_2.3.8-2_amd64.deb
     sha256: 90b039bcdc4578f8e1c4935adf8dbb525e36a164deefdbbb8c45bac347d48278
     size: 109096
+    seen: 20261121T151544Z
+  libisl23:
+    archive: debian
+    path: pool/main/i/isl/libisl23_0.27-1_amd64.deb
+    sha256: ac8518042e81c00de1effb72bba7e88ac4ecd488f7ea8b9e3ebc63159cb53b35
+    size: 659152
+    seen: 20261121T151544Z
+  libitm1-arm64-cross:
+    archive: debian
+    path: pool/main/g/gcc-14-cross/libitm1-arm64-cross_14.2.0-19cross1_all.deb
+    sha256: 61e0bc450632165ef442d0db2902831c878fe24bb89f08e7257e02d4eff92b40
+    size: 26044
+    seen: 20261121T151544Z
+  libjansson4:
+    archive: debian
+    path: pool/main/j/jansson/libjansson4_2.14-2+b3_amd64.deb
+    sha256: 60707a62fe6c1228c3389b12a13ca4efd76defc5532473e547a29e99cf7d2a6e
+    size: 39792
     seen: 20261121T151544Z
   libjpeg62-turbo:
     archive: debian
@@ -587,11 +834,41 @@ packages:
     sha256: 60069e4a550ca890113fa89d3001417781b18e146ec5d637d31e368dec9909bd
     size: 193576
     seen: 20261121T151544Z
+  libllvm22:
+    archive: debian
+    path: pool/main/l/llvm-toolchain-22/libllvm22_22.1.8-1~deb13u5_amd64.deb
+    sha256: 2b299d0615054df8cf0bd9f99b51bad1c4595ee4fa6cda61c060176f90950566
+    size: 29478960
+    seen: 20261121T151544Z
+  liblsan0-arm64-cross:
+    archive: debian
+    path: pool/main/g/gcc-14-cross/liblsan0-arm64-cross_14.2.0-19cross1_all.deb
+    sha256: 31cb9c474a78ea3233e4ea87badadc33f0c7e48934e39965437091f7f6d5ab78
+    size: 201368
+    seen: 20261121T151544Z
   liblzma5:
     archive: debian
     path: pool/main/x/xz-utils/liblzma5_5.8.1-1+deb13u2_amd64.deb
     sha256: b38acab30f295bf1066a6632e31cbd0a1980f2924b38040cda131d5dea5384ec
     size: 309696
+    seen: 20261121T151544Z
+  libmbedcrypto16:
+    archive: debian
+    path: pool/main/m/mbedtls/libmbedcrypto16_3.6.6-0.1~deb13u1_amd64.deb
+    sha256: b38baf2ecaca7b28b3005d34b8108ee9b17681426b20662813995e939aea6dfa
+    size: 365220
+    seen: 20261121T151544Z
+  libmbedtls21:
+    archive: debian
+    path: pool/main/m/mbedtls/libmbedtls21_3.6.6-0.1~deb13u1_amd64.deb
+    sha256: 9e280505afa5f5aa7034e494e7466c82d8e9af2eb3bf2edf46bab0bd7b62e1ac
+    size: 245620
+    seen: 20261121T151544Z
+  libmbedx509-7:
+    archive: debian
+    path: pool/main/m/mbedtls/libmbedx509-7_3.6.6-0.1~deb13u1_amd64.deb
+    sha256: e0b6630efcf9eae2e05172496576bc3235be134a6bbf8da4cf3570fba65f65b8
+    size: 154848
     seen: 20261121T151544Z
   libmd0:
     archive: debian
@@ -604,6 +881,18 @@ packages:
     path: pool/main/u/util-linux/libmount1_2.41.5-0+deb13u1_amd64.deb
     sha256: 6d00f45f2e80e078e906e3eedecd3ba6913e39fef49bff361ee583f17f00ec05
     size: 210408
+    seen: 20261121T151544Z
+  libmpc3:
+    archive: debian
+    path: pool/main/m/mpclib3/libmpc3_1.3.1-1+b3_amd64.deb
+    sha256: 2af0a5c128e03694a41c0b011bd8a958b7297436cdb3a15ddad7866dae8c300b
+    size: 52244
+    seen: 20261121T151544Z
+  libmpfr6:
+    archive: debian
+    path: pool/main/m/mpfr4/libmpfr6_4.2.2-1_amd64.deb
+    sha256: 75dddce11dabc7fc543712c33dc27b7f2ee66a111763eb5eac654d010b42cd92
+    size: 729320
     seen: 20261121T151544Z
   libndctl6:
     archive: debian
@@ -725,6 +1014,12 @@ packages:
     sha256: 68bb8d32bd8d6d7d2f5952a169db03d1484b46ae1e52abccdec42a19dccea5d5
     size: 84680
     seen: 20261121T151544Z
+  libsframe1:
+    archive: debian
+    path: pool/main/b/binutils/libsframe1_2.44-3_amd64.deb
+    sha256: 38f625dfdc582717029ac3a3e97c51d994ec2e7a0e9b230c6b44e40d1276311f
+    size: 78360
+    seen: 20261121T151544Z
   libslirp0:
     archive: debian
     path: pool/main/libs/libslirp/libslirp0_4.8.0-1+deb13u1_amd64.deb
@@ -754,6 +1049,30 @@ packages:
     path: pool/main/o/openssl/libssl3t64_3.5.9-1~deb13u1_amd64.deb
     sha256: ffefb9af363e0e4592251b2533eb06453c8e470f7772e40263c4b2129251a6d5
     size: 2464736
+    seen: 20261121T151544Z
+  libstd-rust-web-1.96:
+    archive: debian
+    path: pool/main/r/rustc-web/libstd-rust-web-1.96_1.96.0+dfsg1-1~deb13u1+b1_amd64.deb
+    sha256: a9b3de89458772425457251432c2937ae03fc8472ad5f1254e8a5ec75e6e63e3
+    size: 21975192
+    seen: 20261121T151544Z
+  libstd-rust-web-dev:
+    archive: debian
+    path: pool/main/r/rustc-web/libstd-rust-web-dev_1.96.0+dfsg1-1~deb13u1+b1_amd64.deb
+    sha256: 5ad47305a951ab5b89953c45e3a4c56c122cf610461595f37ce48907b3c0ed83
+    size: 35930360
+    seen: 20261121T151544Z
+  libstdc++6:
+    archive: debian
+    path: pool/main/g/gcc-14/libstdc++6_14.2.0-19_amd64.deb
+    sha256: ab1fa05837aa7a92aae748fd07a18a35f7d18bb4a71c4724fe2bbf0e32089de0
+    size: 713628
+    seen: 20261121T151544Z
+  libstdc++6-arm64-cross:
+    archive: debian
+    path: pool/main/g/gcc-14-cross/libstdc++6-arm64-cross_14.2.0-19cross1_all.deb
+    sha256: 81e667b7dad2d378defcc502e9772fe4f435a27e62b7a33a20576885b02e9693
+    size: 545968
     seen: 20261121T151544Z
   libsystemd-shared:
     archive: debian
@@ -791,6 +1110,18 @@ packages:
     sha256: 0e6025c5c3c07c7055993eb23fd1eb8e55ec037ef46eca2e7622825e85f56a60
     size: 64324
     seen: 20261121T151544Z
+  libtsan2-arm64-cross:
+    archive: debian
+    path: pool/main/g/gcc-14-cross/libtsan2-arm64-cross_14.2.0-19cross1_all.deb
+    sha256: a93d548f6a34d1afb6f1dda193fe841c0d6225363af55e6106f333986c906169
+    size: 415676
+    seen: 20261121T151544Z
+  libubsan1-arm64-cross:
+    archive: debian
+    path: pool/main/g/gcc-14-cross/libubsan1-arm64-cross_14.2.0-19cross1_all.deb
+    sha256: c9f76887373bf39380605cdbbbe2942f4a2ba434eb4aefdf3a573d9bed930ffb
+    size: 185724
+    seen: 20261121T151544Z
   libudev1:
     archive: debian
     path: pool/main/s/systemd/libudev1_257.13-1~deb13u1_amd64.deb
@@ -821,11 +1152,29 @@ packages:
     sha256: 01291e2c8e28e91eac6b59c983a3a44e29ad0ddb8622699fbb84cbd5f26334a4
     size: 28456
     seen: 20261121T151544Z
+  libxml2:
+    archive: debian
+    path: pool/main/libx/libxml2/libxml2_2.12.7+dfsg+really2.9.14-2.1+deb13u3_amd64.deb
+    sha256: e0c6b63ce4602a036a526f60fe5e6c1586710688058d98fc1001b9b3147b7efd
+    size: 699724
+    seen: 20261121T151544Z
+  libz3-4:
+    archive: debian
+    path: pool/main/z/z3/libz3-4_4.13.3-1_amd64.deb
+    sha256: 71383373523ef62d47eccf660cf6535c3febcbb3f88e54cb7a43124014b57359
+    size: 8560036
+    seen: 20261121T151544Z
   libzstd1:
     archive: debian
     path: pool/main/libz/libzstd/libzstd1_1.5.7+dfsg-1_amd64.deb
     sha256: 2f6a2aeacfc925eba8b00ac9139bc4bfccf8cacb09eb93de067074b26948eef9
     size: 303836
+    seen: 20261121T151544Z
+  linux-libc-dev-arm64-cross:
+    archive: debian
+    path: pool/main/c/cross-toolchain-base/linux-libc-dev-arm64-cross_6.12.38-1cross1_all.deb
+    sha256: fd77c13fedf057038732ef1c4fc06edd753d08092fd5f92c4629551f1f69870f
+    size: 2445712
     seen: 20261121T151544Z
   openssh-client:
     archive: debian
@@ -838,6 +1187,12 @@ packages:
     path: pool/main/o/openssh/openssh-sftp-server_10.0p1-7+deb13u4_amd64.deb
     sha256: 28a82485438fafc8d6a7552ab61cac827338c16f39e3790d6ebcc146d452e542
     size: 65348
+    seen: 20261121T151544Z
+  qemu-system-arm:
+    archive: debian
+    path: pool/main/q/qemu/qemu-system-arm_10.0.13+ds-0+deb13u1_amd64.deb
+    sha256: babb8ab3c9f5f045184bd8c20604237d28c1b5e6a578d7f400566b9f257b59e7
+    size: 9901648
     seen: 20261121T151544Z
   qemu-system-data:
     archive: debian
@@ -856,6 +1211,12 @@ packages:
     path: pool/main/r/runc/runc_1.1.15+ds1-2+b4_amd64.deb
     sha256: fad4f807a369677f0954bd4c61e56ddb2dd8b3f4aec30c3834c3165fc6d3c19f
     size: 3229748
+    seen: 20261121T151544Z
+  rustc-web:
+    archive: debian
+    path: pool/main/r/rustc-web/rustc-web_1.96.0+dfsg1-1~deb13u1+b1_amd64.deb
+    sha256: 72da9dc370bbc0de89813949c3b130b44239d677bd3e56893384908153c7c5dc
+    size: 4450440
     seen: 20261121T151544Z
   seabios:
     archive: debian

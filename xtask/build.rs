@@ -4,8 +4,6 @@ use std::env;
 use std::path::{Path, PathBuf};
 use std::process::Command;
 
-const TARGET: &str = "x86_64-unknown-linux-gnu";
-
 fn main() {
     for path in ["guest", "images", "snapshots", "Cargo.lock"] {
         println!("cargo::rerun-if-changed=../{path}");
@@ -13,9 +11,10 @@ fn main() {
     let out: PathBuf = env::var_os("OUT_DIR").expect("cargo sets OUT_DIR").into();
     // OUT_DIR is `PROFILE/build/PACKAGE-HASH/out`. Clippy gets another hash, and shares this folder.
     let target_dir = out.ancestors().nth(3).map_or(out.clone(), Path::to_owned).join("guest-programs");
+    let target = format!("{}-unknown-linux-gnu", env::var("CARGO_CFG_TARGET_ARCH").expect("cargo sets it"));
     let status = Command::new(env::var_os("CARGO").expect("cargo sets CARGO"))
         .args(["build", "--locked", "--profile=guest", "--package=peakrig-init", "--package=peakrig-probe"])
-        .args(["--target", TARGET, "--target-dir"])
+        .args(["--target", &target, "--target-dir"])
         .arg(&target_dir)
         // Loading at a fixed address saves the relocations at every start.
         .env("CARGO_ENCODED_RUSTFLAGS", "-Ctarget-feature=+crt-static\x1f-Crelocation-model=static")
@@ -24,5 +23,13 @@ fn main() {
         .status()
         .expect("starting cargo");
     assert!(status.success(), "the guest programs did not build; linking them needs a static C library (libc.a)");
-    println!("cargo::rustc-env=GUEST_PROGRAMS={}", target_dir.join(TARGET).join("guest").display());
+    println!("cargo::rustc-env=GUEST_PROGRAMS={}", target_dir.join(target).join("guest").display());
+
+    // `dist` names a folder with the programs of the other architecture.
+    println!("cargo::rerun-if-env-changed=PEAKRIG_FOREIGN_PROGRAMS");
+    for name in ["peakrig-init", "peakrig-probe"] {
+        std::fs::write(out.join(name), "").expect("writing to OUT_DIR");
+    }
+    let foreign = env::var_os("PEAKRIG_FOREIGN_PROGRAMS").map_or(out, PathBuf::from);
+    println!("cargo::rustc-env=FOREIGN_PROGRAMS={}", foreign.display());
 }

@@ -6,26 +6,22 @@ use std::os::fd::AsRawFd;
 use std::process::Command;
 
 use anyhow::{Context, Result, bail};
-use nix::poll::{PollFd, PollFlags, poll};
 use nix::time::{ClockId, clock_settime};
 use peakrig_wire::mux::{Event, Mux};
-use peakrig_wire::{Additions, Controllers, Freshness, MODULE_SHARE, News, Order, Setup};
+use peakrig_wire::{Additions, Controllers, Freshness, INIT, MODULE_SHARE, News, Order, Setup};
 
 use crate::enter::Entry;
 use crate::log::{Log, send};
 use crate::ssh::Servers;
-use crate::system::{self, Lacks, exists, wait_for};
-use crate::{delegation, devices, enter, folders, modules, network, swap, systemd};
+use crate::system::{self, Lacks, exists};
+use crate::{delegation, devices, enter, folders, modules, network, runner, swap, systemd};
 
 pub fn serve() -> Result<Infallible> {
     let port = devices::control_port()?;
-    // Until the host's end is known to be open, a read gives end of file.
-    wait_for("the rig", || {
-        let mut watched = [PollFd::new(std::os::fd::AsFd::as_fd(&port), PollFlags::POLLIN)];
-        poll(&mut watched, 1000u16).ok().filter(|_| watched[0].revents() == Some(PollFlags::POLLIN))
-    })?;
     let mux = Mux::new(port.try_clone()?);
     let log = Log::open(mux.clone())?;
+    let (mut runner, teller) = (Command::new(INIT).arg(runner::ARGUMENT).env_clear().spawn()?, mux.clone());
+    std::thread::spawn(move || runner.wait().and_then(|_| send(&teller, &News::DirectClosed)));
     let mut servers = Servers::default();
     mux.receive(port, |event| match event {
         Event::Unknown(stream) => servers.connect().and_then(|socket| mux.attach(stream, socket)),

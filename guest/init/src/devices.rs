@@ -1,12 +1,14 @@
 //! Drivers, and the devices that the rig plugs in.
 
 use std::fs::{self, File, Permissions};
+use std::os::fd::AsFd;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 use std::sync::OnceLock;
 
 use anyhow::Result;
 use nix::mount::MsFlags;
+use nix::poll::{PollFd, PollFlags, poll};
 use peakrig_wire::{Additions, CONTROL_PORT, Drivers, HOST_ROOT, MODULE_SHARE, Setup};
 
 use crate::modules;
@@ -42,7 +44,20 @@ pub fn control_port() -> Result<File> {
     modules::load("virtio_console")?;
     require_loaded(exists("/sys/bus/pci/drivers/virtio-pci"), "CONFIG_VIRTIO_PCI")?;
     require_loaded(exists("/sys/class/virtio-ports"), "CONFIG_VIRTIO_CONSOLE")?;
-    port(CONTROL_PORT)
+    open_port(CONTROL_PORT)
+}
+
+/// A port whose other end is known to be open. Until then, a read gives end of file.
+pub fn open_port(number: u8) -> Result<File> {
+    let port = port(number)?;
+    let look = || {
+        let mut watched = [PollFd::new(port.as_fd(), PollFlags::POLLIN)];
+        poll(&mut watched, 0u16)
+            .ok()
+            .filter(|_| watched[0].revents().is_some_and(|it| !it.contains(PollFlags::POLLHUP)))
+    };
+    wait_for("the rig", look)?;
+    Ok(port)
 }
 
 pub fn port(number: u8) -> Result<File> {

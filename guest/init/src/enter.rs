@@ -1,10 +1,10 @@
-//! The login shell of the cell's user: runs a command in the cell's cgroup and namespaces.
+//! Runs a command in the cell's cgroup and namespaces, for the direct port or as the cell's user's login shell.
 //!
 //! The command is a child. This process waits outside the cell, so the command is alone there.
 
 use std::ffi::{OsStr, OsString};
 use std::fs::{self, File};
-use std::io::{ErrorKind, Write};
+use std::io::{ErrorKind, PipeReader, Write};
 use std::os::unix::process::CommandExt;
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -12,9 +12,9 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use nix::mount::MsFlags;
 use nix::sched::{CloneFlags, setns, unshare};
-use nix::sys::signal::Signal;
-use nix::sys::wait::{WaitStatus, waitpid};
-use nix::unistd::{ForkResult, Gid, Uid, fork, geteuid, getuid, setgid, setgroups, setuid};
+use nix::sys::signal::{SigSet, Signal};
+use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
+use nix::unistd::{ForkResult, Gid, Pid, Uid, fork, geteuid, getuid, setgid, setgroups, setuid};
 use peakrig_wire::axes::{Delegation, USER};
 use peakrig_wire::{Job, LOGIN_JOB, RUN_JOB};
 use serde::{Deserialize, Serialize};
@@ -65,49 +65,74 @@ fn load(path: &Path) -> Result<Job> {
 }
 
 pub fn login(command: Option<&OsString>) -> Result<u8> {
-    let entry: Entry = fs::read(ENTRY).map_or_else(|_| Ok(Entry::default()), |bytes| serde_json::from_slice(&bytes))?;
-    let plain = |words: &[&OsStr]| {
-        let argv = words.iter().map(OsString::from).collect();
-        store(format!("of-{}", std::process::id()), &Job { argv, ..load(&job_file(LOGIN_JOB)).unwrap_or_default() })
+    let plain = |words: &[&OsStr]| Job {
+        argv: words.iter().map(OsString::from).collect(),
+        ..load(&job_file(LOGIN_JOB)).unwrap_or_default()
     };
-    let path = match (command, command.and_then(|text| text.to_str())) {
-        (None, _) => plain(&["/bin/sh", "-i"].map(OsStr::new))?,
-        (_, Some(text)) if text.starts_with(RUN_JOB) => job_file(text[RUN_JOB.len()..].trim()),
-        (_, Some(SFTP_SERVER)) if entry.host_root => plain(&view::OWN_SFTP_SERVER.map(OsStr::new))?,
-        (Some(command), _) => plain(&["/bin/sh".as_ref(), "-c".as_ref(), command])?,
+    let job = match (command, command.and_then(|text| text.to_str())) {
+        (None, _) => plain(&["/bin/sh", "-i"].map(OsStr::new)),
+        (_, Some(text)) if text.starts_with(RUN_JOB) => load(&job_file(text[RUN_JOB.len()..].trim()))?,
+        (_, Some(SFTP_SERVER)) if Entry::load()?.host_root => plain(&view::OWN_SFTP_SERVER.map(OsStr::new)),
+        (Some(command), _) => plain(&["/bin/sh".as_ref(), "-c".as_ref(), command]),
     };
-    let job = load(&path)?;
+    fork_into_cell(&job, || Ok(()))?.status(true)?.context("the command did not end")
+}
+
+/// A job's process.
+pub struct Started {
+    child: Pid,
+    /// It closes when the command starts, so what comes through it is never the command's.
+    trouble: PipeReader,
+}
+
+/// Starts a job in a child, which calls `prepare` first. This process must have only one thread.
+pub fn fork_into_cell(job: &Job, prepare: impl FnOnce() -> Result<()>) -> Result<Started> {
+    let entry = Entry::load()?;
     job.workdir.iter().filter(|_| entry.lend_workdir).for_each(|dir| view::lend(dir.as_ref()));
     if entry.delegation.is_container() {
         entry.join("pid", CloneFlags::CLONE_NEWPID)?;
     }
     // The terminal's signals are meant for the command, and go to this process too.
-    let keys = Signal::SIGINT | Signal::SIGQUIT | Signal::SIGTSTP;
-    keys.thread_block()?;
-    // It closes when the command starts, so what comes through it is never the command's.
+    (Signal::SIGINT | Signal::SIGQUIT | Signal::SIGTSTP).thread_block()?;
     let (trouble, mut complain) = std::io::pipe()?;
     // SAFETY: this process has one thread.
-    let ForkResult::Parent { child } = (unsafe { fork() })? else {
-        let enter = || {
-            keys.thread_unblock()?;
-            entry.go_in(job.as_root)?;
-            match systemd::launcher(&entry, &path).filter(|_| !job.as_root) {
-                Some(mut launcher) => Err(launcher.exec()).context("starting systemd-run"),
-                None => execute(&job),
-            }
-        };
-        return enter().inspect_err(|error| drop(write!(complain, "{error:#}")));
-    };
-    drop(complain);
-    let trouble = std::io::read_to_string(trouble)?;
-    if !trouble.is_empty() {
-        system::write(TROUBLE, trouble)?;
+    if let ForkResult::Parent { child } = unsafe { fork() }? {
+        return Ok(Started { child, trouble });
     }
-    Ok(match waitpid(child, None)? {
-        WaitStatus::Signaled(_, signal, _) => 128 + signal as u8,
-        WaitStatus::Exited(_, status) => status as u8,
-        _ => 125,
-    })
+    let enter = || {
+        prepare()?;
+        SigSet::all().thread_unblock()?;
+        let is_launched = systemd::launches(entry.delegation) && !job.as_root;
+        let stored = is_launched.then(|| store(format!("of-{}", std::process::id()), job)).transpose()?;
+        entry.go_in(job.as_root)?;
+        match stored.and_then(|path| systemd::launcher(&entry, &path)) {
+            Some(mut launcher) => Err(launcher.exec()).context("starting systemd-run"),
+            None => execute(job),
+        }
+    };
+    let status = enter().unwrap_or_else(|error: anyhow::Error| {
+        let _ = write!(complain, "{error:#}");
+        eprintln!("peakrig-init: {error:#}");
+        125
+    });
+    std::process::exit(status.into())
+}
+
+impl Started {
+    /// Its exit status, as a shell would give it. `None` while it runs, unless that is waited out.
+    pub fn status(&mut self, wait: bool) -> Result<Option<u8>> {
+        let status = match waitpid(self.child, (!wait).then_some(WaitPidFlag::WNOHANG))? {
+            WaitStatus::StillAlive => return Ok(None),
+            WaitStatus::Signaled(_, signal, _) => 128 + signal as u8,
+            WaitStatus::Exited(_, status) => status as u8,
+            _ => 125,
+        };
+        let trouble = std::io::read_to_string(&mut self.trouble)?;
+        if !trouble.is_empty() {
+            system::write(TROUBLE, trouble)?;
+        }
+        Ok(Some(status))
+    }
 }
 
 /// Why a job did not get into the cell, if one did not since the last call.
@@ -154,6 +179,10 @@ fn execute(job: &Job) -> Result<u8> {
 }
 
 impl Entry {
+    fn load() -> Result<Entry> {
+        Ok(fs::read(ENTRY).map_or_else(|_| Ok(Entry::default()), |bytes| serde_json::from_slice(&bytes))?)
+    }
+
     pub fn save(&self) -> Result<()> {
         system::write(ENTRY, serde_json::to_vec(self)?)
     }

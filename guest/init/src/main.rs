@@ -10,6 +10,7 @@ mod folders;
 mod log;
 mod modules;
 mod network;
+mod runner;
 mod ssh;
 mod swap;
 mod system;
@@ -32,6 +33,7 @@ fn main() -> ExitCode {
             std::thread::park();
         },
         _ if std::process::id() == 1 => boot::run(),
+        (Some(runner::ARGUMENT), None) => runner::serve(),
         (None, _) => enter::login(None),
         (Some("-c"), Some(command)) => enter::login(Some(command)),
         (Some("start"), Some(file)) => enter::start(file.as_ref()),

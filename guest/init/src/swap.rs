@@ -8,8 +8,9 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use nix::errno::Errno;
 use nix::fcntl::{FallocateFlags, fallocate};
+use nix::unistd::{SysconfVar, sysconf};
 use peakrig_wire::axes::{Delegation, Swap};
-use peakrig_wire::{SWAP_DISK, Setup};
+use peakrig_wire::{SWAP_DISK, Setup, for_pages};
 
 use crate::delegation::{CGROUP, V1_MEMORY};
 use crate::devices::disk;
@@ -17,7 +18,10 @@ use crate::system::{self, exists, require, require_loaded};
 use crate::{folders, modules, systemd};
 
 /// The size of a swap file or of zram. The rig's disk is larger.
-const SIZE: i64 = 192 << 20;
+fn size() -> Result<u64> {
+    Ok(for_pages(192 << 20, sysconf(SysconfVar::PAGE_SIZE)?.context("there is no page size")? as u64))
+}
+
 const ZSWAP: &str = "/sys/module/zswap/parameters/enabled";
 
 pub fn turn_on(swap: Swap) -> Result<()> {
@@ -60,14 +64,14 @@ fn file() -> Result<String> {
     folders::mount_ext4(SWAP_DISK, "/swap")?;
     let path = "/swap/file";
     let file = File::options().write(true).create_new(true).mode(0o600).open(path)?;
-    fallocate(file, FallocateFlags::empty(), 0, SIZE).context("allocating the swap file")?;
+    fallocate(file, FallocateFlags::empty(), 0, size()? as i64).context("allocating the swap file")?;
     Ok(path.to_owned())
 }
 
 fn zram() -> Result<String> {
     ["lzo", "lzo_rle", "zram"].into_iter().try_for_each(modules::load)?;
     require_loaded(exists("/sys/class/zram-control"), "zram (CONFIG_ZRAM)")?;
-    system::write("/sys/block/zram0/disksize", SIZE.to_string())?;
+    system::write("/sys/block/zram0/disksize", size()?.to_string())?;
     Ok("/dev/zram0".to_owned())
 }
 

@@ -22,13 +22,13 @@ const UPPER: &str = "/host/changes/upper";
 const WORK: &str = "/host/changes/work";
 /// The rig brings it for a kernel that may have no overlayfs.
 const FUSE_OVERLAY: &str = "/usr/bin/fuse-overlayfs";
+#[cfg(target_arch = "x86_64")]
+const LOADER: [&str; 2] =
+    ["/run/peakrig/lib/x86_64-linux-gnu/ld-linux-x86-64.so.2", "/run/peakrig/lib/x86_64-linux-gnu"];
+#[cfg(target_arch = "aarch64")]
+const LOADER: [&str; 2] = ["/run/peakrig/lib/ld-linux-aarch64.so.1", "/run/peakrig/lib/aarch64-linux-gnu"];
 /// The guest's own server, with its own libraries, as it is reached from the view.
-pub const OWN_SFTP_SERVER: [&str; 4] = [
-    "/run/peakrig/lib/x86_64-linux-gnu/ld-linux-x86-64.so.2",
-    "--library-path",
-    "/run/peakrig/lib/x86_64-linux-gnu",
-    "/run/peakrig/lib/openssh/sftp-server",
-];
+pub const OWN_SFTP_SERVER: [&str; 4] = [LOADER[0], "--library-path", LOADER[1], "/run/peakrig/lib/openssh/sftp-server"];
 const NONE: Option<&str> = None;
 const FROM_THE_GUEST: [&str; 7] = ["/proc", "/sys", "/dev", "/run/peakrig", "/run/systemd", "/run/dbus", "/run/user"];
 

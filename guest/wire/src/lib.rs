@@ -1,6 +1,7 @@
-//! What the rig and a guest's init say to each other, over one virtio serial port.
+//! What the rig and a guest's init say to each other, over virtio serial ports.
 
 pub mod axes;
+pub mod direct;
 pub mod mux;
 mod released;
 
@@ -44,9 +45,17 @@ pub const SCRATCH_DISK: &str = "scratch";
 pub const HOST_ROOT: &str = "host";
 /// The tag of the share with the kernel's modules, for a kernel without FUSE.
 pub const MODULE_SHARE: &str = "modules";
-/// The numbers of the virtio serial ports. The second carries FUSE requests for the kernel's modules.
+/// The numbers of the virtio serial ports. The second carries FUSE requests for the kernel's modules, and the
+/// third runs jobs [directly](direct).
 pub const CONTROL_PORT: u8 = 1;
 pub const MODULE_PORT: u8 = 2;
+pub const DIRECT_PORT: u8 = 3;
+
+/// A size of memory or swap for a kernel with such pages. The probes count in pages, and `bytes` has room for
+/// pages of up to 16 KiB.
+pub fn for_pages(bytes: u64, page_size: u64) -> u64 {
+    bytes * page_size.div_ceil(16 << 10)
+}
 
 /// From the rig to the init. Each gets one [`News`] in reply, but for [`Order::Ping`].
 #[derive(Debug, Serialize, Deserialize)]
@@ -85,6 +94,8 @@ pub enum News {
     /// No reply: the taint flags.
     Taint(u64),
     Alive,
+    /// No reply: nothing serves the direct port any more.
+    DirectClosed,
 }
 
 /// The controllers that a delegation set-up hands down besides memory.

@@ -12,6 +12,7 @@ use crate::model::cell::Cell;
 use crate::model::matrix::{self, Matrix};
 use crate::model::probe::Probe;
 use crate::model::source::{Flavour, Source};
+use crate::model::variant::Variant;
 use crate::supply::archive::Archives;
 use crate::supply::builtin;
 use crate::supply::pins::Pins;
@@ -148,7 +149,8 @@ impl Project {
         let mut kernels: Vec<(&String, &Source)> =
             self.matrix.kernels.iter().filter(|(_, source)| self.version(source).is_some()).collect();
         kernels.sort_by_cached_key(|(_, source)| {
-            (self.version(source), !matches!(source, Source::Debian { flavour: Flavour::Generic, .. }))
+            let is_generic = source.variant() == Variant::Amd64(Flavour::Generic);
+            (self.version(source), !is_generic, source.variant())
         });
         kernels
     }

@@ -11,6 +11,7 @@ use serde::Deserialize;
 use super::project::Project;
 use crate::base::files;
 use crate::base::input::bad_input;
+use crate::model::arch::Arch;
 use crate::model::cell::Cell;
 use crate::model::family::{Family, Parity};
 use crate::model::release::Series;
@@ -59,8 +60,19 @@ pub fn twin(project: &Project, report: &Path, fixed: bool) -> Result<Twin> {
             )
             .contains(&Verdict::Pass)
     };
+    let environment = &host.environment;
+    let machine = |cell: &Cell| (cell.source.variant().arch().machine(), cell.source.variant().page_size());
+    let wanted = (environment.architecture.as_deref().unwrap_or(Arch::HOST.machine()), environment.page_size);
+    // No kernel of the matrix may be of the host's kind, and then the plainest stands in.
+    let is_known = cells.iter().any(|cell| machine(cell).0 == wanted.0);
+    let distance = |cell: &Cell| match machine(cell) {
+        (name, _) if name != if is_known { wanted.0 } else { Arch::X86_64.machine() } => u64::MAX,
+        (_, page_size) => page_size.abs_diff(wanted.1.unwrap_or_default()),
+    };
     cells.reverse();
-    cells.sort_by_key(|cell| (fixed && !passes(cell), rank(series(cell)).abs_diff(rank(Series::of(release)))));
+    cells.sort_by_key(|cell| {
+        (fixed && !passes(cell), distance(cell), rank(series(cell)).abs_diff(rank(Series::of(release))))
+    });
     let cell =
         cells.into_iter().next().ok_or_else(|| bad_input!("--like needs a matrix with kernels from an archive"))?;
 
@@ -79,16 +91,16 @@ pub fn twin(project: &Project, report: &Path, fixed: bool) -> Result<Twin> {
             .filter(|reason| !fixed && !made_by_a_set_up(reason.code))
             .map(|reason| format!("{}: this cell does not have that fault", reason.code)),
     );
-    let environment = &host.environment;
+    let (architecture, page_size) = machine(&cell);
     unmatched.extend(
         environment
             .architecture
             .iter()
-            .filter(|name| *name != "x86_64")
+            .filter(|name| *name != architecture)
             .map(|name| format!("the architecture: {name}")),
     );
     unmatched.extend(
-        environment.page_size.iter().filter(|size| **size != 4096).map(|size| format!("the page size: {size}")),
+        environment.page_size.iter().filter(|size| **size != page_size).map(|size| format!("the page size: {size}")),
     );
     unmatched.extend(
         environment

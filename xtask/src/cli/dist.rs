@@ -9,9 +9,12 @@ use flate2::write::GzEncoder;
 use serde_json::Value;
 
 use super::linkage;
+use super::rig::RigFlags;
 use crate::base::{files, progress};
+use crate::model::arch::Arch;
 use crate::show::terminal;
 use crate::supply::builtin;
+use crate::supply::programs::Programs;
 
 #[derive(clap::Args)]
 pub struct Dist {
@@ -25,7 +28,7 @@ pub struct Dist {
 
 impl Dist {
     /// `cli` is what the man pages and completions describe.
-    pub fn run(&self, cli: clap::Command) -> Result<u8> {
+    pub fn run(&self, rig: &RigFlags, cli: clap::Command) -> Result<u8> {
         let here = std::env::current_dir()?;
         let Some(checkout) = here.ancestors().find(|dir| is_checkout(dir)).filter(|_| !self.no_build) else {
             if !linkage::is_static() {
@@ -36,7 +39,7 @@ impl Dist {
             return terminal::print(&self.pack(cli)?.display().to_string()).map(|()| 0);
         };
         // It packs itself, so the man pages are its own.
-        let binary = build(checkout)?;
+        let binary = build(checkout, &rig.open()?.supply.foreign_programs()?.dir)?;
         let status = Command::new(&binary).args(["dist", "--no-build", "--out"]).arg(&self.out).status()?;
         ensure!(status.success(), "{} could not pack itself ({status})", binary.display());
         Ok(0)
@@ -49,6 +52,8 @@ impl Dist {
             ("LICENSE-MIT".to_owned(), include_bytes!("../../../LICENSE-MIT").to_vec()),
             ("LICENSE-APACHE".to_owned(), include_bytes!("../../../LICENSE-APACHE").to_vec()),
         ];
+        let foreign = format!("bin/peakrig-probe-{}", Arch::FOREIGN.machine());
+        contents.extend(Programs::built_in(Arch::FOREIGN).map(|programs| (foreign, programs.probe.to_vec())));
         let pages = tempfile::tempdir()?;
         clap_mangen::generate_to(cli.clone(), &pages)?;
         for page in walkdir::WalkDir::new(&pages).min_depth(1).sort_by_file_name().into_iter().flatten() {
@@ -86,14 +91,15 @@ fn is_checkout(dir: &Path) -> bool {
     files::read_text(&dir.join("xtask/Cargo.toml")).is_ok_and(|text| text.contains("\nname = \"peakrig\"\n"))
 }
 
-/// Builds an optimised, static binary, and gives its path.
-fn build(checkout: &Path) -> Result<PathBuf> {
+/// Builds an optimised, static binary that carries the guest programs in `foreign` too, and gives its path.
+fn build(checkout: &Path, foreign: &Path) -> Result<PathBuf> {
     let output = Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into()))
         .args(["rustc", "--locked", "--release", "--package=peakrig", "--bin=peakrig"])
         .arg("--message-format=json-render-diagnostics")
         // For the last link only. From RUSTFLAGS it would reach OpenSSL's build as `-static`, which turns off threads.
         .args(["--", "-Ctarget-feature=+crt-static"])
         .env("LIBZ_SYS_STATIC", "1")
+        .env("PEAKRIG_FOREIGN_PROGRAMS", foreign)
         .current_dir(checkout)
         .stderr(Stdio::inherit())
         .output()

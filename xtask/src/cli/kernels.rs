@@ -1,5 +1,6 @@
 //! `kernels list`, `fetch`, `update` and `build`.
 
+use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::Result;
@@ -11,10 +12,14 @@ use super::rig::Rig;
 use crate::base::input::bad_input;
 use crate::base::text::columns;
 use crate::base::{files, pool, progress};
+use crate::machine::board;
+use crate::model::arch::Arch;
 use crate::model::release::Release;
-use crate::model::source::{Flavour, Source};
+use crate::model::source::Source;
+use crate::model::variant::Variant;
 use crate::supply::archive::mainline;
 use crate::supply::store::Kernel;
+use crate::supply::tools::Tools;
 use crate::supply::update::{self, Update};
 use crate::supply::{kernel, releases};
 
@@ -30,7 +35,7 @@ pub enum Kernels {
     },
     /// Get kernels and QEMU into the cache
     Fetch {
-        /// Names or sources [default: the matrix's pinned kernels]
+        /// Names or sources [default: the matrix's pinned kernels for this host's architecture]
         #[arg(value_name = "KERNEL")]
         kernels: Vec<String>,
         #[command(flatten)]
@@ -46,7 +51,7 @@ pub enum Kernels {
     },
     /// Build a small kernel, and print the path to give to --kernel
     #[command(
-        after_help = "Examples:\n  peakrig kernels build debian:7.3 --patch fix.patch --out fixed\n  peakrig kernels build ../linux --config zram.config"
+        after_help = "Examples:\n  peakrig kernels build debian:7.3 --patch fix.patch --out fixed\n  peakrig kernels build ../linux --config zram.config\n  peakrig kernels build debian:7.3-arm64 --config 64k-pages"
     )]
     Build {
         /// A source tree, debian:VERSION, or git:REV with --repo
@@ -121,7 +126,9 @@ impl Kernels {
                     bad_input!("the built-in pins cannot be changed; `peakrig init` starts a matrix.yaml of your own")
                 })?;
                 if packages {
-                    update::packages(&rig.supply, &images)?;
+                    let named = rig.project.matrix.kernels.values().filter_map(Source::arch);
+                    let used: BTreeSet<Arch> = named.chain([Arch::HOST]).collect();
+                    used.into_iter().try_for_each(|arch| update::packages_for(&rig.supply, &images, arch))?;
                 }
                 format
                     .print(&update::kernels(&rig.supply, rig.project.matrix.kernels.values(), &images)?, describe)
@@ -156,10 +163,10 @@ fn list(rig: &Rig, available: Option<Archive>) -> Result<Vec<Row>> {
                 .collect()
         }
         Some(Archive::Debian) => {
-            let releases =
-                [rig.supply.catalog()?.releases(Flavour::Cloud), rig.supply.catalog()?.releases(Flavour::Generic)]
-                    .concat();
-            releases.iter().map(|release| Row::new(rig, None, release.source.clone(), Some(release))).collect()
+            let arch = rig.supply.builds.arch.unwrap_or(Arch::HOST);
+            let catalog = rig.supply.catalog_for(arch)?;
+            let releases = Variant::all_for(arch).into_iter().flat_map(|variant| catalog.releases_of(variant));
+            releases.map(|release| Row::new(rig, None, release.source.clone(), Some(&release))).collect()
         }
         Some(Archive::Snapshot) => releases::former_versions(&rig.supply)
             .into_iter()
@@ -179,7 +186,7 @@ fn fetch(rig: &Rig, mut names: Vec<String>) -> Result<Vec<Row>> {
                 .matrix
                 .kernels
                 .iter()
-                .filter(|(_, source)| source.can_be_pinned())
+                .filter(|(_, source)| source.can_be_pinned() && source.arch() != Some(Arch::FOREIGN))
                 .map(|(name, _)| name.clone()),
         );
     }
@@ -194,9 +201,16 @@ fn fetch(rig: &Rig, mut names: Vec<String>) -> Result<Vec<Row>> {
         })
     });
     let rows = rows.into_iter().collect::<Result<Vec<_>>>()?;
-    let sets = ["qemu", "guest", "fuse-overlayfs", "mke2fs", "systemd", "virtiofsd"];
-    let sets = &sets[..if everything { sets.len() } else { 3 }];
-    sets.iter().try_for_each(|set| rig.supply.tools(set).map(drop))?;
+    let archs = sources.iter().map(|(_, source)| Ok(rig.supply.kernel(source)?.platform.arch));
+    for arch in archs.collect::<Result<BTreeSet<Arch>>>()? {
+        let host = Arch::HOST;
+        let always = [(host, board::of(arch).qemu), (host, "guest"), (arch, "guest"), (arch, "fuse-overlayfs")];
+        let more = [(host, "mke2fs"), (arch, "systemd"), (host, "virtiofsd")].into_iter().filter(|_| everything);
+        for (arch, set) in always.into_iter().chain(more) {
+            Tools::unpack_for(&rig.supply, arch, set)?;
+        }
+        rig.supply.programs(arch)?;
+    }
     Ok(rows)
 }
 

@@ -138,6 +138,6 @@ fn dispatch(command: Command, flags: &RigFlags) -> Result<u8> {
         Command::Init(init) => init.run(flags.matrix.as_deref()),
         Command::Clean(clean) => clean.run(&Cache::from_environment()?),
         Command::Schema(schema) => schema.run(),
-        Command::Dist(dist) => dist.run(Cli::command()),
+        Command::Dist(dist) => dist.run(flags, Cli::command()),
     }
 }

@@ -16,6 +16,7 @@ use crate::base::input::{bad_input, unknown};
 use crate::base::progress;
 use crate::base::text::plain;
 use crate::model::answer::Answer;
+use crate::model::arch::Arch;
 use crate::model::family;
 use crate::model::outcome::{Outcome, describe};
 use crate::model::probe::Probe;
@@ -44,12 +45,14 @@ struct Host {
 
 impl Host {
     /// Has `peakrig-probe`, here or there, do as `arguments` say.
-    fn ask(&self, mut arguments: Vec<String>, format: Format) -> Result<u8> {
+    fn ask(&self, flags: &RigFlags, mut arguments: Vec<String>, format: Format) -> Result<u8> {
         arguments.extend(self.cgroup.iter().map(|dir| format!("--cgroup={}", dir.display())));
         arguments.extend(self.scope.then(|| "--scope".to_owned()));
         arguments.extend(format.json.then(|| "--json".to_owned()));
         match &self.ssh {
-            Some(destination) => remote::run(destination, &arguments),
+            Some(destination) => remote::run_with(destination, &arguments, || {
+                Ok(flags.open()?.supply.programs(Arch::FOREIGN)?.probe.to_vec())
+            }),
             None => Ok(answer(arguments, "probe --local")),
         }
     }
@@ -97,7 +100,7 @@ pub struct ProbeFlags {
 impl ProbeFlags {
     pub fn run(&self, flags: &RigFlags) -> Result<u8> {
         if self.host.local || self.host.ssh.is_some() {
-            return self.on_host();
+            return self.on_host(flags);
         }
         if self.host.cgroup.is_some() || self.host.scope {
             return Err(bad_input!("--cgroup and --scope go with --local or --ssh"));
@@ -125,7 +128,7 @@ impl ProbeFlags {
         }
     }
 
-    fn on_host(&self) -> Result<u8> {
+    fn on_host(&self, flags: &RigFlags) -> Result<u8> {
         let glob = Glob::new(&self.probe).map_err(|error| bad_input!("{error}"))?.compile_matcher();
         if !family::all().any(|family| glob.is_match(family.name())) {
             let names = family::all().map(|family| family.name());
@@ -144,7 +147,7 @@ impl ProbeFlags {
         arguments.extend(self.choice.set_up.reclaim.map(|reclaim| format!("--reclaim={reclaim}")));
         arguments.extend(self.check.iter().map(|glob| format!("--check={glob}")));
         arguments.extend(self.strict.then(|| "--strict".to_owned()));
-        self.host.ask(arguments, self.format)
+        self.host.ask(flags, arguments, self.format)
     }
 
     fn in_cell(&self, rig: &Rig, spec: &GuestSpec, probe: &Probe) -> Result<u8> {
@@ -181,7 +184,7 @@ impl Doctor {
     pub fn run(&self, flags: &RigFlags) -> Result<u8> {
         if !self.choice.is_given() && self.id.is_none() {
             let pid = self.pid.map(|pid| format!("--pid={pid}"));
-            return self.host.ask(["doctor".to_owned()].into_iter().chain(pid).collect(), self.format);
+            return self.host.ask(flags, ["doctor".to_owned()].into_iter().chain(pid).collect(), self.format);
         }
         let rig = flags.open()?;
         let spec =

@@ -6,6 +6,7 @@ use anyhow::Result;
 
 use crate::base::cache::Cache;
 use crate::campaign::project::Project;
+use crate::model::arch::Arch;
 use crate::supply::archive::{self, Archives};
 use crate::supply::store::{Builds, Supply};
 
@@ -101,12 +102,15 @@ struct BuildFlags {
     /// The git repository that git:REV and commit bisection refer to
     #[arg(long, global = true, value_name = "DIR", hide_short_help = true)]
     repo: Option<PathBuf>,
-    /// A config fragment to lay over the small config: a file, or `containers`, `bpf` or `debug` (repeatable)
+    /// A config fragment to lay over the small config: a file, or `containers`, `bpf`, `debug` or `64k-pages` (repeatable)
     #[arg(long, global = true, value_name = "FILE", hide_short_help = true)]
     config: Vec<PathBuf>,
     /// A shell command to run in place of make. It leaves a kernel at $PEAKRIG_KERNEL_OUT
     #[arg(long, global = true, value_name = "COMMAND", hide_short_help = true)]
     build_command: Option<String>,
+    /// Build or list kernels for x86-64 or arm64 [default: this host's]
+    #[arg(long, global = true, value_parser = Arch::parse, hide_short_help = true)]
+    arch: Option<Arch>,
 }
 
 impl RigFlags {
@@ -133,9 +137,9 @@ impl RigFlags {
             patience: *patience,
             allow_expired,
         };
-        let BuildFlags { repo, config, build_command } = self.builds.clone();
+        let BuildFlags { repo, config, build_command, arch } = self.builds.clone();
         let project = Project::find(self.matrix.as_deref())?;
-        let supply = project.supply(Cache::from_environment()?, archives, Builds { repo, config, build_command });
+        let supply = project.supply(Cache::from_environment()?, archives, Builds { repo, config, build_command, arch });
         Ok(Rig { project, supply })
     }
 }

@@ -58,6 +58,7 @@ impl SessionFlags {
             };
             progress::note(format!("{name} runs: {}", line.trim_end()));
         }
+        command.bring_foreign_program(&mut spec.options)?;
         spec.options = command.equip(&spec.options)?;
         Ok((spec, command))
     }

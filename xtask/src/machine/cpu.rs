@@ -3,6 +3,7 @@
 use object::elf::{GNU_PROPERTY_X86_ISA_1_NEEDED, GNU_PROPERTY_X86_ISA_1_V3};
 use object::read::elf::{ElfFile64, ProgramHeader};
 
+use crate::model::arch::Arch;
 use crate::model::spec::{Bare, CpuLevel};
 
 /// It runs the programs of most distributions, and is quicker to emulate than `max`.
@@ -12,7 +13,13 @@ const UP_TO_V3: &str = ",+xsave,+xsaveopt,+avx,+avx2,+bmi1,+bmi2,+f16c,+fma,+abm
 /// QEMU emulates only AMD's virtualisation.
 const VIRTUALISATION: &str = ",+svm,+npt";
 
-pub fn emulated(bare: &Bare) -> String {
+/// It has all three page sizes, and no pointer authentication, which is slow to emulate.
+const ARM64: &str = "cortex-a76";
+
+pub fn emulated(arch: Arch, bare: &Bare) -> String {
+    if arch == Arch::Arm64 {
+        return ARM64.to_owned();
+    }
     let more = [(bare.cpu == Some(CpuLevel::V3), UP_TO_V3), (bare.nested, VIRTUALISATION)];
     [(true, V2)].into_iter().chain(more).filter_map(|(wanted, flags)| wanted.then_some(flags)).collect()
 }

@@ -4,10 +4,11 @@ use std::fs::File;
 
 use anyhow::{Result, ensure};
 use peakrig_wire::axes::{Swap, USER};
-use peakrig_wire::{Additions, Drivers, HOST_ROOT, MODULE_SHARE, SCRATCH_DISK, SWAP_DISK, Setup};
+use peakrig_wire::{Additions, Drivers, HOST_ROOT, MODULE_SHARE, SCRATCH_DISK, SWAP_DISK, Setup, for_pages};
 use qapi::qmp;
 use serde_json::json;
 
+use super::board;
 use super::monitor::Monitor;
 use super::qemu::Launch;
 use super::shares::{Folder, Role};
@@ -66,17 +67,20 @@ pub struct Devices {
     network: bool,
     nested: bool,
     disk_speed: Option<u64>,
+    bus: Option<&'static str>,
 }
 
 impl Devices {
     pub fn prepare(supply: &Supply, launch: &mut Launch, kernel: &Kernel, options: &GuestOptions) -> Result<Devices> {
         let mut disks = Vec::new();
-        for (serial, size) in [(SWAP_DISK, SWAP_DISK_SIZE), (SCRATCH_DISK, SCRATCH_DISK_SIZE)] {
+        for (serial, size) in
+            [(SWAP_DISK, for_pages(SWAP_DISK_SIZE, kernel.platform.page_size)), (SCRATCH_DISK, SCRATCH_DISK_SIZE)]
+        {
             let disk = files::blank(size)?;
             let path = launch.inherit_file(disk.try_clone()?);
             disks.push((serial, disk, path));
         }
-        let root = options.root.as_ref().map(|root| supply.root(root)).transpose()?;
+        let root = options.root.as_ref().map(|root| supply.root(root, kernel.platform.arch)).transpose()?;
         let needs_files = !kernel.is_known_to_have("fuse") && kernel.has_modules();
         let modules = needs_files.then(|| supply.unpacked_modules(kernel)).transpose()?;
         let shares = options.shares.iter().enumerate();
@@ -99,7 +103,8 @@ impl Devices {
             launch.command.args(["-netdev", "user,id=network,ipv6=off"]);
         }
         let GuestOptions { network, nested, disk_speed, .. } = *options;
-        Ok(Devices { disks, folders, daemons: Vec::new(), root, modules, network, nested, disk_speed })
+        let bus = board::of(kernel.platform.arch).bus;
+        Ok(Devices { bus, disks, folders, daemons: Vec::new(), root, modules, network, nested, disk_speed })
     }
 
     /// What the init is to do with them, besides `setup`.
@@ -123,6 +128,13 @@ impl Devices {
     }
 
     pub fn plug(&mut self, supply: &Supply, monitor: &mut Monitor, setup: &Setup, drivers: Drivers) -> Result<()> {
+        let (bus, mut slots) = (self.bus, 1..);
+        let mut device = |driver: &str, properties: [(&str, &str); 2]| {
+            // A bridge takes nothing in slot 0, which QEMU would choose.
+            let slot = bus.and(slots.next()).map(|slot: u8| ("addr".to_owned(), format!("{slot:x}").into()));
+            let properties = properties.map(|(name, value)| (name.to_owned(), value.into()));
+            qmp::device_add::new(driver, None, bus.map(str::to_owned), properties.into_iter().chain(slot))
+        };
         self.folders.retain(|folder| folder.tag != MODULE_SHARE || drivers.modules_by_share);
         for folder in self.folders.iter().filter(|_| !drivers.shares_by_9p) {
             self.daemons.push(folder.serve(supply, setup.delegation.uid())?);
@@ -162,10 +174,6 @@ impl Devices {
         }
         Ok(())
     }
-}
-
-fn device(driver: &str, properties: [(&str, &str); 2]) -> qmp::device_add {
-    qmp::device_add::new(driver, None, None, properties.map(|(name, value)| (name.to_owned(), value.into())))
 }
 
 fn drive(name: &str, path: &str) -> qmp::blockdev_add {

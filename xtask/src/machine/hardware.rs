@@ -2,13 +2,16 @@
 
 use std::path::PathBuf;
 use std::process::Command;
+use std::sync::Arc;
 use std::time::Duration;
 
 use anyhow::Result;
-use peakrig_wire::{CONTROL_PORT, MODULE_PORT};
+use peakrig_wire::{CONTROL_PORT, DIRECT_PORT, MODULE_PORT, for_pages};
 
-use super::cpu;
+use super::{board, cpu};
 use crate::base::cache;
+use crate::base::input::bad_input;
+use crate::model::arch::Arch;
 use crate::model::spec::{Accel, Bare, GuestSpec};
 use crate::supply::keys::Keys;
 use crate::supply::store::{Kernel, Supply};
@@ -17,12 +20,11 @@ use crate::supply::tools::Tools;
 /// None of these touches memory management, cgroups or swap.
 const COMMAND_LINE: &[&str] = &[
     // Warnings and worse.
-    "console=ttyS0 loglevel=5 printk.time=1",
+    "loglevel=5 printk.time=1",
     // An oops ends the guest, and QEMU with it, as soon as the trace is out.
-    "oops=panic panic=-1 reboot=t",
-    // Waits, self-tests and probes for hardware that is not there.
-    "no_timer_check tsc=reliable nmi_watchdog=0 cryptomgr.notests 8250.nr_uarts=1 i8042.nokbd i8042.noaux pci=lastbus=0 audit=0",
-    "pty.legacy_count=0 mitigations=off noreplace-smp rcupdate.rcu_expedited=1",
+    "oops=panic panic=-1",
+    // Waits and self-tests.
+    "cryptomgr.notests audit=0 pty.legacy_count=0 mitigations=off rcupdate.rcu_expedited=1",
 ];
 
 #[derive(Clone)]
@@ -32,10 +34,14 @@ pub enum Program {
 }
 
 /// A program that is copied in over SSH once a guest has booted, and so is part of a saved state.
+#[derive(Clone)]
 pub struct Preinstalled {
     pub path: &'static str,
-    pub bytes: &'static [u8],
+    pub bytes: Arc<[u8]>,
 }
+
+/// Gives the programs for a guest of some architecture.
+pub type Preinstall = fn(&Supply, Arch) -> Result<Vec<Preinstalled>>;
 
 /// A [`Bare`] guest, with the files that it is made of.
 #[derive(Clone)]
@@ -44,22 +50,30 @@ pub struct Hardware {
     pub kernel: Kernel,
     pub keys: Keys,
     pub program: Program,
-    pub preinstalled: &'static [Preinstalled],
+    pub preinstalled: Vec<Preinstalled>,
     pub stage_limit: Duration,
 }
 
 impl Hardware {
-    pub fn new(supply: &Supply, spec: &GuestSpec, preinstalled: &'static [Preinstalled]) -> Result<Hardware> {
-        let mut bare = spec.bare();
+    pub fn new(supply: &Supply, spec: &GuestSpec, preinstall: Preinstall) -> Result<Hardware> {
+        // Before anything is fetched, where the source's name tells.
+        spec.cell.source.arch().map_or(Ok(()), |arch| check_host(spec, arch))?;
+        let (mut bare, kernel) = (spec.bare(), supply.kernel(&spec.cell.source)?);
+        let arch = kernel.platform.arch;
+        check_host(spec, arch)?;
+        if arch != Arch::HOST {
+            bare.accel = Accel::Tcg;
+        }
+        bare.memory = spec.options.memory.unwrap_or(for_pages(bare.memory, kernel.platform.page_size));
         bare.cpu = bare.cpu.or_else(|| spec.options.host_root.then(cpu::needed_by_host).flatten());
         Ok(Hardware {
-            kernel: supply.kernel(&spec.cell.source)?,
+            kernel,
             keys: Keys::load(&supply.cache)?,
             program: match &bare.qemu {
-                None => Program::Pinned(supply.tools("qemu")?),
+                None => Program::Pinned(supply.tools(board::of(arch).qemu)?),
                 Some(path) => Program::Given(path.clone()),
             },
-            preinstalled,
+            preinstalled: preinstall(supply, arch)?,
             stage_limit: spec.options.stage_limit(),
             bare,
         })
@@ -70,7 +84,8 @@ impl Hardware {
         let mut command = match &self.program {
             Program::Given(path) => Command::new(path),
             Program::Pinned(tools) => {
-                let mut command = tools.command("usr/bin/qemu-system-x86_64");
+                let mut command =
+                    tools.command(&format!("usr/bin/qemu-system-{}", self.kernel.platform.arch.machine()));
                 command.arg("-L").arg(tools.path("usr/share/qemu")).arg("-L").arg(tools.path("usr/share/seabios"));
                 command
             }
@@ -80,19 +95,22 @@ impl Hardware {
     }
 
     pub fn arguments(&self) -> Vec<String> {
+        let arch = self.kernel.platform.arch;
+        let board = board::of(arch);
         let (accel, cpu) = match self.bare.accel {
             Accel::Kvm => ("kvm", "host".to_owned()),
-            Accel::Tcg | Accel::Auto => ("tcg,tb-size=256", cpu::emulated(&self.bare)),
+            Accel::Tcg | Accel::Auto => ("tcg,tb-size=256", cpu::emulated(arch, &self.bare)),
         };
         let given = self.bare.kernel_arguments.iter().map(String::as_str);
-        let command_line = COMMAND_LINE.iter().copied().chain(given).collect::<Vec<_>>().join(" ");
+        let command_line =
+            board.command_line.iter().chain(COMMAND_LINE).copied().chain(given).collect::<Vec<_>>().join(" ");
         let cpus = self.bare.cpus.to_string();
         let memory = format!("{}M", self.bare.memory >> 20);
         [
             &["-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-nic", "none"][..],
             &[
                 "-machine",
-                "pc,memory-backend=ram,usb=off,vmport=off,smm=off",
+                &format!("{},memory-backend=ram{}", board.machine, if self.bare.nested { board.nesting } else { "" }),
                 "-accel",
                 accel,
                 "-cpu",
@@ -102,10 +120,12 @@ impl Hardware {
                 "-m",
                 &memory,
             ],
+            board.devices,
             &["-serial", "chardev:console", "-mon", "chardev=monitor,mode=control"],
-            &["-device", "virtio-serial-pci,max_ports=3"],
+            &["-device", "virtio-serial-pci,max_ports=4"],
             &["-device", &format!("virtserialport,chardev=port,nr={CONTROL_PORT}")],
             &["-device", &format!("virtserialport,chardev=module-port,nr={MODULE_PORT}")],
+            &["-device", &format!("virtserialport,chardev=direct-port,nr={DIRECT_PORT}")],
             &["-append", &command_line],
         ]
         .concat()
@@ -126,11 +146,26 @@ impl Hardware {
     }
 }
 
+/// Refuses what only a guest of the host's own architecture can have.
+fn check_host(spec: &GuestSpec, arch: Arch) -> Result<()> {
+    let mismatch = format!("this kernel is for {arch} and this host is {}", Arch::HOST);
+    match &spec.options {
+        _ if arch == Arch::HOST => Ok(()),
+        options if options.host_root => {
+            Err(bad_input!("--host-root cannot work: {mismatch}. Give an {arch} image, tarball or folder with --root"))
+        }
+        options if options.accel == Accel::Kvm => Err(bad_input!("--accel kvm cannot work: {mismatch}")),
+        _ => Ok(()),
+    }
+}
+
 /// What a guest under KVM can tell of this host's CPU, and the kernel that provides KVM.
 pub fn host_identity() -> String {
     let info: String = std::fs::read_to_string("/proc/cpuinfo").unwrap_or_default();
     let lasting = |line: &&str| -> bool {
-        ["vendor_id", "cpu family", "model", "stepping", "microcode", "flags"].iter().any(|key| line.starts_with(key))
+        ["vendor_id", "cpu family", "model", "stepping", "microcode", "flags", "CPU ", "Features"]
+            .iter()
+            .any(|key| line.starts_with(key))
     };
     let first_cpu: Vec<&str> = info.lines().take_while(|line| !line.is_empty()).filter(lasting).collect();
     cache::key(&(first_cpu, std::fs::read_to_string("/proc/sys/kernel/osrelease").ok()))

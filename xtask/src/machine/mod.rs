@@ -4,10 +4,13 @@
 //! apply the cell's set-up.
 
 mod accel;
+pub mod board;
 mod copy;
 mod cpu;
 mod devices;
+mod direct;
 mod hardware;
+mod jobs;
 pub mod keeper;
 mod log;
 mod modules;

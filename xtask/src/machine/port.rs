@@ -25,8 +25,8 @@ fn send(mux: &Mux, order: &Order) -> Result<()> {
 
 impl Port {
     /// A restored guest may still be closing a stream from before it was saved, so the numbers of
-    /// new streams and jobs start after `used_numbers`.
-    pub fn open(socket: UnixStream, used_numbers: u32, watch: Arc<Watch>) -> Result<Port> {
+    /// new streams and jobs start after `used_numbers`. `direct` is shut down when nothing serves it any more.
+    pub fn open(socket: UnixStream, direct: UnixStream, used_numbers: u32, watch: Arc<Watch>) -> Result<Port> {
         let (sender, replies) = sync_channel(1);
         let port = Port { mux: Mux::new(socket.try_clone()?), replies, last_number: used_numbers, log: Arc::default() };
         let (mux, log, pinger) = (port.mux.clone(), port.log.clone(), port.mux.clone());
@@ -38,6 +38,7 @@ impl Port {
                     News::Log(records) => lock(&log).add(&records),
                     News::Taint(flags) => lock(&log).set_taint(flags),
                     News::Alive => watch.set_alive(),
+                    News::DirectClosed => drop(direct.shutdown(std::net::Shutdown::Both)),
                     reply => sender.send(reply).map_err(std::io::Error::other)?,
                 }
                 Ok(())

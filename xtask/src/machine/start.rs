@@ -4,7 +4,7 @@ use anyhow::Result;
 use peakrig_report::environment::Environment;
 use peakrig_wire::Controllers;
 
-use super::hardware::{Hardware, Preinstalled};
+use super::hardware::{Hardware, Preinstall};
 use super::vm::{Trail, Vm};
 use super::watch::Failure;
 use super::{accel, devices, state};
@@ -54,11 +54,11 @@ pub fn check(options: &GuestOptions) -> Result<()> {
 }
 
 /// Makes a cell. Its QEMU ends with the [`Vm`], or with this process.
-pub fn start(supply: &Supply, spec: &GuestSpec, preinstalled: &'static [Preinstalled]) -> Result<Vm, Box<NoGuest>> {
+pub fn start(supply: &Supply, spec: &GuestSpec, preinstall: Preinstall) -> Result<Vm, Box<NoGuest>> {
     let bare = || {
         check(&spec.options)?;
         let setup = devices::set_up(spec)?;
-        let mut hardware = Hardware::new(supply, spec, preinstalled)?;
+        let mut hardware = Hardware::new(supply, spec, preinstall)?;
         hardware.bare.accel = accel::choose(supply, &hardware)?;
         // A set-up with a command line of its own would leave a large state for a single cell.
         let is_alone = spec.cell.kernel_arguments().iter().any(Option::is_some);

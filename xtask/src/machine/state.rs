@@ -32,7 +32,7 @@ fn key(supply: &Supply, hardware: &Hardware) -> Result<String> {
         hardware.qemu_identity(),
         (hardware.bare.accel == Accel::Kvm).then(host_identity),
         (&hardware.keys.client_public, &hardware.keys.host_public),
-        hardware.preinstalled.iter().map(|program| (program.path, cache::digest(program.bytes))).collect::<Vec<_>>(),
+        hardware.preinstalled.iter().map(|program| (program.path, cache::digest(&program.bytes))).collect::<Vec<_>>(),
     )))
 }
 

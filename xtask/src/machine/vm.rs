@@ -7,19 +7,20 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
 use peakrig_report::environment::Environment;
-use peakrig_wire::{Controllers, Drivers, Job, LOGIN_JOB, News, Order, RUN_JOB, SYNC, Setup};
+use peakrig_wire::{Controllers, Drivers, News, Order, Setup};
 use qapi::qmp;
 use serde::{Deserialize, Serialize};
 use tempfile::TempDir;
 
 use super::devices::Devices;
+use super::direct::Direct;
 use super::hardware::Hardware;
 use super::log::KernelLog;
 use super::modules;
 use super::monitor::Monitor;
 use super::port::{Port, freshness};
 use super::qemu::{Launch, Qemu};
-use super::ssh::{Captured, Connection, READER_GONE, Streams};
+use super::ssh::Connection;
 use super::watch::{Failure, ran_out};
 use crate::base::pool::lock;
 use crate::base::{files, progress};
@@ -28,9 +29,6 @@ use crate::model::run::Timing;
 use crate::model::spec::GuestOptions;
 use crate::supply::initramfs::Initramfs;
 use crate::supply::store::Supply;
-
-/// How long a guest whose command ran out of time gets to show that it still answers.
-const TO_ANSWER: Duration = Duration::from_secs(30);
 
 /// What a guest leaves behind.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -50,14 +48,15 @@ pub(super) struct Past {
 
 pub struct Vm {
     // Dropped first, so that nothing else waits for a guest that is still alive.
-    qemu: Qemu,
-    ssh: Option<Connection>,
+    pub(super) qemu: Qemu,
+    pub(super) ssh: Option<Connection>,
+    pub(super) direct: Direct,
     pub(super) port: Port,
     monitor: Option<Monitor>,
     monitor_socket: UnixStream,
     devices: Devices,
     drivers: Drivers,
-    hardware: Hardware,
+    pub(super) hardware: Hardware,
     /// For a restored guest, what its console showed before it was saved.
     earlier_console: Option<String>,
     /// The folder of the debugger's socket. A guest under a debugger has no deadlines.
@@ -77,13 +76,15 @@ impl Vm {
         let (module_port, kernel) = (launch.socket("module-port")?, hardware.kernel.clone());
         std::thread::spawn(move || modules::serve(module_port, kernel));
         let (monitor_socket, port) = (launch.socket("monitor")?, launch.socket("port")?);
+        let direct = Direct::new(launch.socket("direct-port")?)?;
         let debugger = options.gdb.then(|| await_debugger(&mut launch, hardware)).transpose()?;
         let qemu = launch.spawn()?;
         warm_up();
         Ok(Vm {
-            port: Port::open(port, used_numbers, qemu.watch.clone())?,
+            port: Port::open(port, direct.socket()?, used_numbers, qemu.watch.clone())?,
             qemu,
             ssh: None,
+            direct,
             monitor: None,
             monitor_socket,
             devices,
@@ -168,13 +169,6 @@ impl Vm {
         }))
     }
 
-    pub(super) fn preinstall(&mut self) -> Result<()> {
-        self.hardware.preinstalled.iter().try_for_each(|program| {
-            let job = Job::new(["sh", "-c", "cat > \"$0\" && chmod 755 \"$0\"", program.path]);
-            self.helper("copy the probe", &job, Some(files::anonymous(program.bytes)?), &mut std::io::sink())
-        })
-    }
-
     pub fn stage_limit(&self) -> Duration {
         self.hardware.stage_limit
     }
@@ -231,80 +225,6 @@ impl Vm {
         self.port.attach(socket)
     }
 
-    /// Runs a job as the stage `name`, and gives its exit status. `None` says that `limit` ran out,
-    /// and that the guest still answers.
-    pub fn run(
-        &mut self,
-        name: &'static str,
-        job: &Job,
-        limit: Option<Duration>,
-        streams: Streams<'_>,
-    ) -> Result<Option<u8>> {
-        let connection = match self.ssh.take() {
-            Some(connection) => connection,
-            None => self.stage("ssh", |vm| {
-                let (ours, theirs) = UnixStream::pair()?;
-                vm.attach(theirs)?;
-                Connection::open(ours, &vm.hardware.keys)
-            })?,
-        };
-        let number = self.port.next_number();
-        let start = self.begin(limit, Some(connection.socket()?));
-        let result = self
-            .port
-            .tell(&Order::Job(number, job.clone()))
-            .and_then(|()| connection.run(&format!("{RUN_JOB} {number}"), streams));
-        match (self.end(name, start), result) {
-            (false, Ok(status)) => {
-                // One whose output nobody reads is still clogged with it.
-                self.ssh = (status != READER_GONE).then_some(connection);
-                Ok(Some(status))
-            }
-            (false, Err(error)) => Err(self.abandon(name, &error).into()),
-            (true, _) => {
-                self.begin(Some(TO_ANSWER.min(self.stage_limit())), None);
-                let answer = self.port.tell(&Order::ReadLog);
-                self.qemu.watch.end();
-                answer.map(|()| None).map_err(|error| {
-                    let cause = format!("{}, and the guest no longer answers", ran_out(limit.unwrap_or_default()));
-                    Failure { cause, ..self.abandon(name, &error) }.into()
-                })
-            }
-        }
-    }
-
-    /// Gives plain SSH logins the job's environment and folder.
-    pub fn set_login(&mut self, job: Job) -> Result<()> {
-        Ok(self.stage("log-in", |vm| vm.port.tell(&Order::Job(LOGIN_JOB, job)))?)
-    }
-
-    /// Runs a job of the rig's own, which must succeed.
-    pub fn helper(
-        &mut self,
-        name: &'static str,
-        job: &Job,
-        input: Option<File>,
-        output: &mut dyn std::io::Write,
-    ) -> Result<()> {
-        let (mut errors, limit) = (Captured::default(), self.stage_limit());
-        let status =
-            self.run(name, job, Some(limit), Streams { input, output, errors: &mut errors, terminal: false })?;
-        ensure!(
-            status.ok_or_else(|| self.overdue(name, limit))? == 0,
-            "in the stage `{name}`, {}",
-            errors.text().trim()
-        );
-        Ok(())
-    }
-
-    /// Has the guest hand over what it has written to shared folders.
-    pub fn sync_shares(&mut self, options: &GuestOptions) -> Result<()> {
-        if !options.writes_to_host() {
-            return Ok(());
-        }
-        self.helper("sync", &Job { as_root: true, ..Job::new([SYNC]) }, None, &mut std::io::sink())
-    }
-
     /// A stage's running out of time, where that is an error.
     pub fn overdue(&self, name: &'static str, limit: Duration) -> Failure {
         let failure = self.qemu.watch.failure(name, ran_out(limit));
@@ -359,14 +279,11 @@ impl Vm {
     }
 }
 
-/// Sets up OpenSSL and compiles the patterns of faults while the first guest starts.
+/// Compiles the patterns of faults while the first guest starts.
 fn warm_up() {
     static DONE: Once = Once::new();
     DONE.call_once(|| {
-        std::thread::spawn(|| {
-            ssh2::init();
-            fault::find(["an ordinary message"])
-        });
+        std::thread::spawn(|| fault::find(["an ordinary message"]));
     });
 }
 

@@ -6,10 +6,11 @@ use anyhow::Result;
 use debversion::Version;
 
 use super::release::{Listed, Release, version_answers_to};
-use super::source::{Flavour, Source};
+use super::source::Flavour;
+use super::variant::Variant;
 use crate::base::input::bad_input;
 
-/// The `linux-*` packages of every suite.
+/// The `linux-*` packages of every suite, for one architecture.
 pub struct Catalog {
     pub(crate) listed: Vec<Listed>,
 }
@@ -17,7 +18,11 @@ pub struct Catalog {
 impl Catalog {
     /// Oldest first.
     pub fn releases(&self, flavour: Flavour) -> Vec<Release> {
-        assemble(&self.listed, flavour)
+        self.releases_of(Variant::Amd64(flavour))
+    }
+
+    pub(crate) fn releases_of(&self, variant: Variant) -> Vec<Release> {
+        assemble(&self.listed, variant)
     }
 
     /// The newest `linux-source` package that answers to `name`.
@@ -40,24 +45,17 @@ fn part_of(name: &str) -> Option<(&str, &str)> {
         .then_some((part, release))
 }
 
-/// Whether a package holds a part of a kernel of this flavour.
-pub fn is_part(package: &str, flavour: Flavour) -> bool {
-    part_of(package).is_some_and(|(_, release)| flavour_of(release) == Some(flavour))
-}
-
-fn flavour_of(release: &str) -> Option<Flavour> {
-    match release.strip_suffix("-amd64")? {
-        rest if rest.ends_with("-cloud") => Some(Flavour::Cloud),
-        rest if rest.ends_with("-rt") => None,
-        _ => Some(Flavour::Generic),
-    }
+/// Whether a package holds a part of a kernel of this variant.
+pub fn is_part(package: &str, variant: Variant) -> bool {
+    part_of(package).is_some_and(|(_, release)| Variant::of_release(release) == Some(variant))
 }
 
 /// Up to 6.18 `linux-image` holds everything; later it only depends on `binary`, `modules` and `base`.
-pub fn assemble(listed: &[Listed], flavour: Flavour) -> Vec<Release> {
+pub fn assemble(listed: &[Listed], variant: Variant) -> Vec<Release> {
     let mut builds: BTreeMap<(&str, &str), BTreeMap<&str, &Listed>> = BTreeMap::new();
     for found in listed {
-        if let Some((part, release)) = part_of(&found.name).filter(|(_, release)| flavour_of(release) == Some(flavour))
+        if let Some((part, release)) =
+            part_of(&found.name).filter(|(_, release)| Variant::of_release(release) == Some(variant))
         {
             builds.entry((release, &found.version)).or_default().insert(part, found);
         }
@@ -76,7 +74,7 @@ pub fn assemble(listed: &[Listed], flavour: Flavour) -> Vec<Release> {
         releases.push(Release {
             release: release.to_owned(),
             version: version.to_owned(),
-            source: Source::Debian { version: version.to_owned(), flavour }.to_string(),
+            source: variant.source(version).to_string(),
             packages: present.map(|found| found.package.clone()).collect(),
             missing: needed
                 .iter()

@@ -3,6 +3,7 @@
 //! The one look outside is at a path that a user typed, where what is there decides what the text means.
 
 pub mod answer;
+pub mod arch;
 pub mod atlas;
 pub mod bisection;
 pub mod catalog;
@@ -21,3 +22,4 @@ pub mod source;
 pub mod spec;
 pub mod suite;
 pub mod transfer;
+pub mod variant;

@@ -3,8 +3,10 @@
 use std::fmt;
 use std::path::{Path, PathBuf};
 
+use super::arch::Arch;
 use super::release::{Release, Series, tag_version};
 use super::remote::Remote;
+use super::variant::Variant;
 use crate::base::input::unknown;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -15,7 +17,8 @@ pub enum Flavour {
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Source {
-    /// `latest`, a series, an upstream version, a package version or a release.
+    /// `latest`, a series, an upstream version, a package version or a release. For arm64 it ends in
+    /// `-arm64` or `-arm64-16k`.
     Debian {
         version: String,
         flavour: Flavour,
@@ -59,6 +62,9 @@ impl Source {
         Ok(match scheme {
             "debian" => match rest.strip_suffix("-generic") {
                 Some(version) => Source::Debian { version: version.to_owned(), flavour: Flavour::Generic },
+                None if let Some(version) = rest.strip_suffix("-generic-arm64") => {
+                    Variant::Arm64(Flavour::Generic).source(version)
+                }
                 None if rest.ends_with("-amd64") && !rest.ends_with("-cloud-amd64") => {
                     Source::Debian { version: rest.to_owned(), flavour: Flavour::Generic }
                 }
@@ -78,6 +84,21 @@ impl Source {
     /// The image or the URL that it names.
     pub(crate) fn remote(&self) -> Option<Remote> {
         if let Source::Path(text) = self { Remote::parse(text.to_str()?)?.ok() } else { None }
+    }
+
+    /// For one of Debian's kernels, its version without the variant's ending, and the variant.
+    pub(crate) fn in_debian(&self) -> Option<(&str, Variant)> {
+        if let Source::Debian { version, flavour } = self { Some(Variant::split(version, *flavour)) } else { None }
+    }
+
+    /// Among kernels of one version, the plainest has the least.
+    pub(crate) fn variant(&self) -> Variant {
+        self.in_debian().map_or(Variant::Amd64(Flavour::Cloud), |(_, variant)| variant)
+    }
+
+    /// `None` if only the kernel's file can tell.
+    pub(crate) fn arch(&self) -> Option<Arch> {
+        matches!(self, Source::Debian { .. } | Source::Mainline(_) | Source::Ubuntu(_)).then(|| self.variant().arch())
     }
 
     /// False for what floats, and for what is on this machine.
@@ -101,7 +122,7 @@ impl Source {
             Source::Debian { version, .. } | Source::Mainline(version) | Source::Ubuntu(version)
                 if self.can_be_pinned() =>
             {
-                tag_version(version)
+                tag_version(self.in_debian().map_or(version, |(name, _)| name))
             }
             _ => None,
         }
@@ -109,12 +130,8 @@ impl Source {
 
     /// Whether this source will always mean `release`.
     pub(crate) fn is_exact(&self, release: &Release) -> bool {
-        match self {
-            Source::Debian { version, .. } => {
-                self.can_be_pinned() && *version != Series::of(&release.version).to_string()
-            }
-            _ => self.can_be_pinned(),
-        }
+        self.can_be_pinned()
+            && self.in_debian().is_none_or(|(name, _)| name != Series::of(&release.version).to_string())
     }
 
     /// A path that this source names and that is not there.

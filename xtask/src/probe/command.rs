@@ -1,6 +1,8 @@
 //! Runs a user's command in a cell.
 
 use std::ffi::{OsStr, OsString};
+use std::fs::File;
+use std::io::Read;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::time::Duration;
@@ -11,8 +13,9 @@ use peakrig_wire::Job;
 use super::outcome::UNDER_TEST;
 use crate::machine::ssh::Streams;
 use crate::machine::vm::Vm;
+use crate::model::arch::Arch;
 use crate::model::command::Command;
-use crate::model::spec::{GuestOptions, GuestSpec};
+use crate::model::spec::{GuestOptions, GuestSpec, Share};
 use crate::model::transfer::Transfer;
 
 impl Command {
@@ -25,6 +28,34 @@ impl Command {
         let dirs = std::env::current_dir().into_iter().chain(program_dir).map(OsString::from);
         let keep_visible = dirs.chain(options.keep_visible.iter().cloned()).collect();
         Ok(GuestOptions { keep_visible, ..options.clone() })
+    }
+
+    /// A cross-compiled program of the host's cannot have the host's root, and so a test runner would not find it.
+    /// It gets what a test needs instead: its own folder, the present one, and the variables of Cargo and Rust.
+    pub fn bring_foreign_program(&mut self, options: &mut GuestOptions) -> Result<()> {
+        let given = self.argv.first().map(Path::new).filter(|path| path.components().count() > 1 && path.is_file());
+        let mut start = [0; 20];
+        let Some(program) =
+            given.filter(|path| File::open(path).and_then(|mut file| file.read_exact(&mut start)).is_ok())
+        else {
+            return Ok(());
+        };
+        if Arch::of_elf(&start) != Some(Arch::FOREIGN) || options.host_root {
+            return Ok(());
+        }
+        let (program, here) = (program.canonicalize()?, std::env::current_dir()?);
+        let elsewhere = program.parent().filter(|dir| here.parent().is_none() || !dir.starts_with(&here));
+        let mut dirs: Vec<&Path> = [here.as_path()].into_iter().chain(elsewhere).collect();
+        dirs.retain(|dir| options.shares.iter().all(|share| share.guest != *dir));
+        // Among mounts the later one wins.
+        dirs.sort();
+        options.shares.splice(..0, dirs.iter().filter_map(|dir| Share::new(dir, None, false).ok()));
+        let is_cargos =
+            |name: &OsString| ["CARGO_", "RUST_"].iter().any(|start| name.as_bytes().starts_with(start.as_bytes()));
+        self.env.splice(..0, std::env::vars_os().map(|(name, _)| name).filter(is_cargos));
+        self.argv[0] = program.into();
+        self.workdir.get_or_insert(here.into());
+        Ok(())
     }
 
     pub fn workdir(&self, options: &GuestOptions) -> Result<Option<OsString>> {

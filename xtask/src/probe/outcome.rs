@@ -10,17 +10,16 @@ use crate::machine::vm::{Trail, Vm};
 use crate::model::answer::Answer;
 use crate::model::outcome::{Blame, Outcome, RigError};
 use crate::model::spec::GuestSpec;
-use crate::supply::builtin;
 use crate::supply::store::Supply;
 
 /// The name of the stage in which a probe or a command runs.
 pub const UNDER_TEST: &str = "run";
 
-static PREINSTALLED: [Preinstalled; 1] = [Preinstalled { path: PROBE, bytes: builtin::PROBE }];
-
 /// Makes a cell that has `peakrig-probe`.
 pub fn start(supply: &Supply, spec: &GuestSpec) -> Result<Vm, Box<NoGuest>> {
-    start::start(supply, spec, &PREINSTALLED)
+    start::start(supply, spec, |supply, arch| {
+        Ok(vec![Preinstalled { path: PROBE, bytes: supply.programs(arch)?.probe.into() }])
+    })
 }
 
 /// Does `work` in a fresh guest. Gives its result, or the outcome that stands in its place.

@@ -6,6 +6,7 @@ use std::process::Command;
 use anyhow::{Context, Result, bail};
 
 use crate::base::files;
+use crate::model::arch::Arch;
 use crate::supply::builtin;
 
 /// Takes the probe from standard input, into the first folder that can run programs.
@@ -15,20 +16,31 @@ const REPLACE_SHELL: &str = r#"exec 3< "$file"; rm -f "$file"; exec /proc/self/f
 /// `systemd-run` needs a file that has a name.
 const KEEP_SHELL: &str = r#""$file" "$@""#;
 
+/// The script's status on a machine that is not the probe's.
+const OTHER_MACHINE: i32 = 99;
+
 /// The probe prints straight to the rig's standard output. Gives its exit status.
 pub fn run(destination: &str, arguments: &[String]) -> Result<u8> {
-    let script =
-        [RECEIVE, if arguments.iter().any(|word| word == "--scope") { KEEP_SHELL } else { REPLACE_SHELL }].concat();
-    let line =
-        shell_words::join(["exec", "sh", "-c", &script, "sh"].into_iter().chain(arguments.iter().map(String::as_str)));
-    let status = Command::new("ssh")
-        .args(["-T", "--", destination, &line])
-        .stdin(files::anonymous(builtin::PROBE)?)
-        .status()
-        .context("starting ssh")?;
+    run_with(destination, arguments, || bail!("{destination} is not an {} host", Arch::HOST))
+}
+
+/// `foreign` gives the probe of the other architecture, if the host turns out to need it.
+pub fn run_with(destination: &str, arguments: &[String], foreign: impl FnOnce() -> Result<Vec<u8>>) -> Result<u8> {
+    let ending = if arguments.iter().any(|word| word == "--scope") { KEEP_SHELL } else { REPLACE_SHELL };
+    let send = |arch: Arch, probe: &[u8]| {
+        let script = format!("[ \"$(uname -m)\" = {} ] || exit {OTHER_MACHINE}; {RECEIVE}{ending}", arch.machine());
+        let words = ["exec", "sh", "-c", &script, "sh"].into_iter().chain(arguments.iter().map(String::as_str));
+        let mut ssh = Command::new("ssh");
+        ssh.args(["-T", "--", destination, &shell_words::join(words)]).stdin(files::anonymous(probe)?);
+        ssh.status().context("starting ssh")
+    };
+    let mut status = send(Arch::HOST, builtin::PROBE)?;
+    if status.code() == Some(OTHER_MACHINE) {
+        status = send(Arch::FOREIGN, &foreign()?)?;
+    }
     match status.code() {
         Some(code @ 0..=4) => Ok(code as u8),
         Some(255) => bail!("ssh could not run a command on {destination}"),
-        _ => bail!("the probe did not run on {destination} ({status}); it needs Linux on x86-64"),
+        _ => bail!("the probe did not run on {destination} ({status}); it needs Linux on x86-64 or arm64"),
     }
 }

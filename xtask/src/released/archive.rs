@@ -3,6 +3,7 @@ use std::path::PathBuf;
 use anyhow::Result;
 
 use crate::base::cache::Cache;
+use crate::model::arch::Arch;
 pub use crate::model::release::{Digest, Origin, Package};
 use crate::supply::archive as current;
 pub use crate::supply::archive::{Download, is_not_found, links};
@@ -106,7 +107,12 @@ pub mod deb {
 
 pub mod index {
     pub use crate::model::release::Listed;
-    pub use crate::supply::index::{Selection, debian};
+    pub use crate::supply::index::Selection;
+    use crate::supply::store::Supply;
+
+    pub fn debian(supply: &Supply, suite: &str, selection: Selection) -> super::Result<Option<Vec<Listed>>> {
+        crate::supply::index::debian(supply, suite, selection, super::Arch::X86_64)
+    }
 }
 
 pub mod mainline {
@@ -132,7 +138,7 @@ pub mod snapshot {
     }
 
     pub fn packages(archives: &Archives, version: &str, wanted: impl Fn(&str) -> bool) -> Result<Vec<Listed>> {
-        current::snapshot::packages(&archives.current(), version, wanted)
+        current::snapshot::packages(&archives.current(), version, super::Arch::X86_64, wanted)
     }
 }
 

@@ -39,7 +39,7 @@ impl std::ops::Deref for Rig {
     fn deref(&self) -> &Supply {
         self.supply.get_or_init(|| {
             let Builds { repo, config, build_command } = self.builds.clone();
-            let builds = store::Builds { repo, config, build_command };
+            let builds = store::Builds { repo, config, build_command, arch: None };
             self.project.current().supply(self.cache.clone(), self.archives.current(), builds)
         })
     }

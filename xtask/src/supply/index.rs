@@ -13,6 +13,7 @@ use super::archive::{date, is_not_found};
 use super::store::Supply;
 use crate::base::cache::{self, Kind};
 use crate::base::{files, packed};
+use crate::model::arch::Arch;
 use crate::model::release::{Digest, Listed, Origin, Package};
 
 /// What the indexes are filtered by before they are cached.
@@ -31,7 +32,7 @@ pub(super) struct Expired {
 }
 
 /// One of Debian's suites, checked against Debian's signature. `None` if the archive lacks it.
-pub fn debian(supply: &Supply, suite: &str, selection: Selection) -> Result<Option<Vec<Listed>>> {
+pub fn debian(supply: &Supply, suite: &str, selection: Selection, arch: Arch) -> Result<Option<Vec<Listed>>> {
     let origin = if suite.ends_with("-security") { Origin::DebianSecurity } else { Origin::Debian };
     supply.archives.suggest_a_mirror();
     // The snapshot archive takes any time, and serves its newest state before it.
@@ -46,7 +47,7 @@ pub fn debian(supply: &Supply, suite: &str, selection: Selection) -> Result<Opti
     };
     let release =
         verify(supply, &signed).with_context(|| format!("the signature on the index of {suite} is not good"))?;
-    packages(supply, origin, suite, &release, selection).map(Some)
+    packages(supply, origin, suite, &release, selection, arch).map(Some)
 }
 
 fn verify(supply: &Supply, signed: &str) -> Result<String> {
@@ -70,6 +71,7 @@ pub(super) fn packages(
     suite: &str,
     release: &str,
     selection: Selection,
+    arch: Arch,
 ) -> Result<Vec<Listed>> {
     let fields = release
         .parse::<Deb822>()
@@ -88,12 +90,12 @@ pub(super) fn packages(
     let sums: Vec<Vec<&str>> =
         fields.get("SHA256").unwrap_or_default().lines().map(|line| line.split_whitespace().collect()).collect();
     let listed = |ending: &str| -> Option<&Vec<&str>> {
-        sums.iter().find(|row| row.get(2) == Some(&format!("main/binary-amd64/Packages{ending}").as_str()))
+        sums.iter().find(|row| row.get(2) == Some(&format!("main/binary-{}/Packages{ending}", arch.debian()).as_str()))
     };
     let row = [".xz", ".gz", ""]
         .into_iter()
         .find_map(listed)
-        .with_context(|| format!("{suite} lists no packages for amd64"))?;
+        .with_context(|| format!("{suite} lists no packages for {}", arch.debian()))?;
     let index = Package {
         archive: origin,
         path: format!("dists/{suite}/{}", row[2]),

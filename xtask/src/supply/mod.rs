@@ -2,11 +2,13 @@
 
 pub mod archive;
 pub mod builtin;
+pub mod cross;
 pub mod index;
 pub mod initramfs;
 pub mod kernel;
 pub mod keys;
 pub mod pins;
+pub mod programs;
 pub mod registry;
 pub mod releases;
 pub mod remote;

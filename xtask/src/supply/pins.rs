@@ -10,10 +10,19 @@ use serde::{Deserialize, Serialize};
 use super::builtin;
 use crate::base::files;
 use crate::base::input::bad_input;
+use crate::model::arch::Arch;
 use crate::model::release::{Package, Release};
 
 pub const KERNELS: &str = "kernels.yaml";
 pub const PACKAGES: &str = "packages.yaml";
+
+/// The file that pins the packages built for `arch`.
+pub(super) fn packages_file(arch: Arch) -> &'static str {
+    match arch {
+        Arch::X86_64 => PACKAGES,
+        Arch::Arm64 => "packages-arm64.yaml",
+    }
+}
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -67,21 +76,32 @@ impl Pins {
             kernels.suites = own.suites;
             kernels.kernels.extend(own.kernels);
         }
-        let mut packages: PackagePins = built_in(PACKAGES)?;
-        if let Some(own) = own::<PackagePins>(images, PACKAGES)? {
+        Ok(Pins { kernels, packages: PackagePins::load(images, Arch::X86_64)? })
+    }
+
+    pub fn set(&self, name: &str) -> Result<Vec<&Package>> {
+        self.packages.set(name)
+    }
+}
+
+impl PackagePins {
+    pub(super) fn load(images: Option<&Path>, arch: Arch) -> Result<PackagePins> {
+        let mut packages: PackagePins = built_in(packages_file(arch))?;
+        if let Some(own) = own::<PackagePins>(images, packages_file(arch))? {
             packages.suite = own.suite;
             packages.sets.extend(own.sets);
             packages.packages.extend(own.packages);
         }
-        Ok(Pins { kernels, packages })
+        Ok(packages)
     }
 
-    pub fn set(&self, name: &str) -> Result<Vec<&Package>> {
-        let set = self.packages.sets.get(name).with_context(|| format!("images/{PACKAGES} has no set `{name}`"))?;
-        let pin = |name: &String| -> Result<&Package> {
-            self.packages.packages.get(name).ok_or_else(|| bad_input!("images/{PACKAGES} has no pin for `{name}`"))
-        };
-        set.wanted.iter().chain(&set.libraries).map(pin).collect()
+    pub(super) fn set(&self, name: &str) -> Result<Vec<&Package>> {
+        let set = self.sets.get(name).with_context(|| format!("the pins in images/ have no set `{name}`"))?;
+        set.wanted.iter().chain(&set.libraries).map(|name| self.package(name)).collect()
+    }
+
+    pub(super) fn package(&self, name: &str) -> Result<&Package> {
+        self.packages.get(name).ok_or_else(|| bad_input!("the packages in images/ have no pin for `{name}`"))
     }
 }
 

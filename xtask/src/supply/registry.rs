@@ -10,7 +10,9 @@ use serde_json::Value;
 use sha2::{Digest, Sha256};
 
 use super::store::Supply;
+use crate::base::input::bad_input;
 use crate::base::{files, layer, packed};
+use crate::model::arch::Arch;
 use crate::model::remote::is_loopback;
 
 #[derive(Deserialize)]
@@ -42,19 +44,26 @@ impl Image {
     }
 
     /// Unpacks its layers into `root`, and gives its environment as `NAME=VALUE`.
-    pub fn unpack(&self, supply: &Supply, root: &Path) -> Result<Vec<String>> {
+    pub fn unpack(&self, supply: &Supply, root: &Path, archs: &[Arch]) -> Result<Vec<String>> {
+        let index: Value = serde_json::from_slice(&self.skopeo(supply, &["inspect", "--raw"], "--", None)?)?;
+        let platforms = index["manifests"].as_array().into_iter().flatten().map(|it| &it["platform"]["architecture"]);
+        let is_listed = |arch: &&Arch| platforms.clone().any(|name| name == arch.debian());
+        let arch = archs.iter().find(is_listed).or(archs.first()).context("no architecture is wanted")?;
         let blobs = tempfile::tempdir_in(root.parent().context("the root has no folder")?)?;
         let mut destination = OsString::from("dir:");
         destination.push(blobs.path());
-        self.skopeo(supply, &["copy", "--quiet"], "--src-", Some(destination))?;
+        self.skopeo(supply, &["--override-arch", arch.debian(), "copy", "--quiet"], "--src-", Some(destination))?;
         let manifest: Manifest = files::read_json(&blobs.path().join("manifest.json"))?;
         let file = |blob: &Blob| blobs.path().join(blob.digest.rsplit([':', '/']).next().unwrap_or_default());
+        let config: Value = files::read_json(&file(&manifest.config))?;
+        if let (Some(found), [only]) = (config["architecture"].as_str(), archs) {
+            ensure!(found == only.debian(), bad_input!("this image is for {found}, and the guest's kernel for {only}"));
+        }
         for blob in &manifest.layers {
             packed::open(&file(blob))
                 .and_then(|tarball| layer::apply(tarball, root))
                 .with_context(|| format!("the layer {}", blob.digest))?;
         }
-        let config: Value = files::read_json(&file(&manifest.config))?;
         Ok(serde_json::from_value(config["config"]["Env"].clone()).unwrap_or_default())
     }
 
@@ -63,7 +72,7 @@ impl Image {
         let tools = supply.tools("skopeo")?;
         let mut command = tools.command("usr/bin/skopeo");
         // The digest is what an image is trusted by.
-        command.args(["--insecure-policy", "--override-os=linux", "--override-arch=amd64"]).args(words);
+        command.args(["--insecure-policy", "--override-os=linux"]).args(words);
         command.args(["--retry-times=2".to_owned(), format!("{side}tls-verify={}", !is_loopback(&self.host))]);
         if let Some(credentials) = docker_credentials(&self.host)? {
             command.stdin(files::anonymous(&credentials)?).arg(format!("{side}authfile=/proc/self/fd/0"));

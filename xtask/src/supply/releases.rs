@@ -11,21 +11,31 @@ use super::store::{Supply, again};
 use super::ubuntu;
 use crate::base::input::{bad_input, unknown};
 use crate::base::{cache, files, pool, progress};
+use crate::model::arch::Arch;
 use crate::model::catalog::{Catalog, assemble, is_part};
 use crate::model::release::{Listed, Release, version_answers_to};
 use crate::model::source::{Flavour, Source};
+use crate::model::variant::Variant;
 
 impl Supply {
-    /// Debian's kernels, as the mirror listed them when first asked.
+    /// Debian's kernels for x86-64, as the mirror listed them when first asked.
     pub fn catalog(&self) -> Result<&Catalog> {
-        self.catalog.get_or_init(|| Catalog::load(self)).as_ref().map_err(again)
+        self.catalog_for(Arch::X86_64)
+    }
+
+    pub(crate) fn catalog_for(&self, arch: Arch) -> Result<&Catalog> {
+        self.catalogs[arch as usize].get_or_init(|| Catalog::load_for(self, arch)).as_ref().map_err(again)
     }
 }
 
 impl Catalog {
     pub fn load(supply: &Supply) -> Result<Catalog> {
+        Catalog::load_for(supply, Arch::X86_64)
+    }
+
+    fn load_for(supply: &Supply, arch: Arch) -> Result<Catalog> {
         let suites: &[String] = &supply.pins.kernels.suites;
-        let found = pool::map(suites, 4, |suite| index::debian(supply, suite, Selection::Kernels));
+        let found = pool::map(suites, 4, |suite| index::debian(supply, suite, Selection::Kernels, arch));
         let mut listed: Vec<Listed> = Vec::new();
         for suite in found {
             match suite {
@@ -39,22 +49,30 @@ impl Catalog {
 
     /// The newest release that answers to `name`, from the pool or else from the snapshot archive.
     pub fn find(&self, supply: &Supply, name: &str, flavour: Flavour) -> Result<Release> {
-        let releases: Vec<Release> =
-            self.releases(flavour).into_iter().filter(|release| !release.packages.is_empty()).collect();
-        if let Some(release) = releases.iter().rev().find(|release| release.answers_to(name)) {
+        let (whole, (name, variant)) = (name, Variant::split(name, flavour));
+        // `6.1.0-59-arm64` is a generic kernel's release, and `6.1.195-1-arm64` a version of the cloud one.
+        let variants: Vec<_> = [variant].into_iter().chain(Variant::of_release(whole)).collect();
+        let bootable = |listed: &[Listed]| -> Vec<Release> {
+            let all = variants.iter().flat_map(|variant| assemble(listed, *variant));
+            all.filter(|release| !release.packages.is_empty()).collect()
+        };
+        let answers = |release: &Release| {
+            release.release == whole
+                || (Variant::of_release(&release.release) == Some(variant) && release.answers_to(name))
+        };
+        let releases = bootable(&self.listed);
+        if let Some(release) = releases.iter().rfind(|release| answers(release)) {
             return Ok(completed(supply, release.clone()));
         }
         // A release such as `6.9.7+bpo-cloud-amd64` starts with its upstream version.
-        let upstream: &str =
-            if name.ends_with("-amd64") { name.split(['+', '-']).next().unwrap_or_default() } else { name };
-        for version in
-            former_versions(supply).iter().rev().filter(|version| version_answers_to(version, upstream)).take(8)
-        {
-            let listed = snapshot::packages(&supply.archives, version, |package| is_part(package, flavour))?;
-            if let Some(release) = assemble(&listed, flavour)
-                .into_iter()
-                .rfind(|release| !release.packages.is_empty() && release.answers_to(name))
-            {
+        let upstream = Variant::of_release(whole).and(name.split(['+', '-']).next()).unwrap_or(name);
+        let mut former = former_versions(supply);
+        let wanted = if former.iter().any(|version| version_answers_to(version, name)) { name } else { upstream };
+        former.retain(|version| version_answers_to(version, wanted));
+        for version in former.iter().rev().take(8) {
+            let is_wanted = |package: &str| variants.iter().any(|variant| is_part(package, *variant));
+            let listed = snapshot::packages(&supply.archives, version, variant.arch(), is_wanted)?;
+            if let Some(release) = bootable(&listed).into_iter().rfind(answers) {
                 return Ok(release);
             }
         }
@@ -73,9 +91,10 @@ pub(super) fn completed(supply: &Supply, release: Release) -> Release {
     if !is_bootable_debian || supply.archives.snapshot_base().is_none() {
         return release;
     }
+    let arch = Variant::of_release(&release.release).map_or(Arch::X86_64, Variant::arch);
     let mut whole = release.clone();
     let mut add = |name: &String| -> Result<()> {
-        if let Some(package) = snapshot::binary(&supply.archives, name, &release.version, "amd64")? {
+        if let Some(package) = snapshot::binary(&supply.archives, name, &release.version, arch.debian())? {
             supply.archives.fetch(&supply.cache, &package)?;
             progress::note(format!("the snapshot archive supplies {name}"));
             whole.packages.push(package);
@@ -130,7 +149,9 @@ pub fn look_up(supply: &Supply, source: &Source) -> Result<Release> {
         bad_input!("the archive has no packages for {source}; `peakrig kernels list --available` shows what it has")
     };
     match source {
-        Source::Debian { version, flavour } => supply.catalog()?.find(supply, version, *flavour),
+        Source::Debian { version, flavour } => {
+            supply.catalog_for(source.variant().arch())?.find(supply, version, *flavour)
+        }
         Source::Ubuntu(release) => ubuntu::release(supply, release)?.ok_or_else(absent),
         Source::Mainline(tag) if tag.starts_with("latest") => {
             let tags = mainline::tags(&supply.archives)?;

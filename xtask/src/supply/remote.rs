@@ -9,6 +9,7 @@ use super::store::Supply;
 use crate::base::input::bad_input;
 use crate::base::pool::lock;
 use crate::base::{layer, packed, progress};
+use crate::model::arch::Arch;
 use crate::model::remote::{Place, Remote};
 
 impl Remote {
@@ -28,13 +29,14 @@ impl Remote {
         Ok(Remote { sha256: known.get(self).cloned(), ..self.clone() })
     }
 
-    /// Unpacks it into `root`, and gives an image's environment.
-    pub fn unpack(&self, supply: &Supply, root: &Path) -> Result<Vec<String>> {
+    /// Unpacks it into `root`, and gives an image's environment. Of an image's platforms, the first of `archs`
+    /// that it has is taken.
+    pub fn unpack(&self, supply: &Supply, root: &Path, archs: &[Arch]) -> Result<Vec<String>> {
         let sha256 = self.exact(supply)?.sha256.unwrap_or_default();
         progress::note(format!("fetching {self}"));
         match &self.place {
             Place::Image { host, name, .. } => {
-                Image::in_registry(host, &format!("{name}@sha256:{sha256}")).unpack(supply, root)
+                Image::in_registry(host, &format!("{name}@sha256:{sha256}")).unpack(supply, root, archs)
             }
             Place::Tarball { url } => supply
                 .archives

@@ -10,6 +10,7 @@ use super::store::Supply;
 use crate::base::cache::{self, Entry, Kind};
 use crate::base::files;
 use crate::base::input::bad_input;
+use crate::model::arch::Arch;
 use crate::model::spec::Root;
 
 pub struct RootFolder {
@@ -21,7 +22,7 @@ pub struct RootFolder {
 }
 
 impl Supply {
-    pub fn root(&self, root: &Root) -> Result<RootFolder> {
+    pub fn root(&self, root: &Root, arch: Arch) -> Result<RootFolder> {
         let unpacked = |key: String, unpack: &dyn Fn(&Path) -> Result<Vec<String>>| -> Result<RootFolder> {
             let entry = self.cache.get(Kind::Images, &key, |dir| {
                 let env = unpack(&dir.join("root"))?;
@@ -44,7 +45,7 @@ impl Supply {
             }
             Root::Remote(remote) => {
                 let exact = remote.exact(self)?;
-                unpacked(cache::key(&("root", &exact.sha256)), &|into| exact.unpack(self, into))
+                unpacked(cache::key(&("root", &exact.sha256, arch)), &|into| exact.unpack(self, into, &[arch]))
             }
         }
     }

@@ -7,10 +7,12 @@ use std::sync::{Arc, Mutex, OnceLock};
 use anyhow::{Result, anyhow};
 
 use super::archive::Archives;
-use super::pins::Pins;
+use super::kernel::image::Platform;
+use super::pins::{PackagePins, Pins};
 use crate::base::cache::{Cache, Entry};
 use crate::base::files;
 use crate::base::input::{BadInput, bad_input};
+use crate::model::arch::Arch;
 use crate::model::catalog::Catalog;
 use crate::model::remote::Remote;
 use crate::model::source::Source;
@@ -23,7 +25,11 @@ pub struct Supply {
     pub(crate) pins: Pins,
     /// The project's own `images/`, if it has a matrix file.
     pub(crate) images: Option<PathBuf>,
-    pub(super) catalog: OnceLock<Result<Catalog>>,
+    /// By architecture.
+    pub(super) catalogs: [OnceLock<Result<Catalog>>; 2],
+    arm64_pins: OnceLock<Result<PackagePins>>,
+    /// The init and the probe of the other architecture.
+    pub(super) foreign: OnceLock<Result<[Vec<u8>; 2]>>,
     pub(super) kernels: Mutex<BTreeMap<Source, Arc<OnceLock<Result<Kernel>>>>>,
     pub(super) digests: Mutex<BTreeMap<Remote, String>>,
 }
@@ -34,6 +40,8 @@ pub struct Builds {
     pub repo: Option<PathBuf>,
     pub config: Vec<PathBuf>,
     pub build_command: Option<String>,
+    /// The host's, unless this or the source says otherwise.
+    pub arch: Option<Arch>,
 }
 
 impl Supply {
@@ -44,9 +52,20 @@ impl Supply {
             builds,
             pins,
             images,
-            catalog: OnceLock::new(),
+            catalogs: Default::default(),
+            arm64_pins: OnceLock::new(),
+            foreign: OnceLock::new(),
             kernels: Mutex::default(),
             digests: Mutex::default(),
+        }
+    }
+
+    pub(crate) fn package_pins(&self, arch: Arch) -> Result<&PackagePins> {
+        match arch {
+            Arch::X86_64 => Ok(&self.pins.packages),
+            Arch::Arm64 => {
+                self.arm64_pins.get_or_init(|| PackagePins::load(self.images.as_deref(), arch)).as_ref().map_err(again)
+            }
         }
     }
 }
@@ -65,6 +84,7 @@ pub struct Kernel {
     pub exact_source: Option<String>,
     /// Packages that belong to it and that the archive lacks.
     pub(crate) missing: Vec<String>,
+    pub(crate) platform: Platform,
     /// Those of the rig's drivers that it is known to have, built in or as modules.
     drivers: Vec<String>,
     entry: Entry,
@@ -76,6 +96,7 @@ impl Kernel {
             release: files::read_text(&entry.dir.join("release"))?,
             exact_source: None,
             missing: Vec::new(),
+            platform: Platform::of(&entry.dir.join("vmlinuz"))?,
             drivers: files::read_json(&entry.dir.join("drivers.json"))?,
             entry,
         })

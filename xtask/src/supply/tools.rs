@@ -8,12 +8,12 @@ use anyhow::{Context, Result};
 use super::store::Supply;
 use crate::base::cache::{self, Entry, Kind};
 use crate::base::{packed, pool};
-
-pub const LIBRARIES: &str = "usr/lib/x86_64-linux-gnu";
-const LOADER: &str = "ld-linux-x86-64.so.2";
+use crate::model::arch::Arch;
+use crate::model::release::Package;
 
 /// What only takes up room.
-const UNUSED: [&str; 8] = [
+const UNUSED: [&str; 10] = [
+    "usr/bin/qemu-system-arm",
     "usr/bin/qemu-system-i386",
     "usr/bin/qemu-system-x86_64-microvm",
     "usr/share/doc",
@@ -21,6 +21,7 @@ const UNUSED: [&str; 8] = [
     "usr/share/locale",
     "usr/share/lintian",
     "usr/share/info",
+    "usr/lib/aarch64-linux-gnu/gconv",
     "usr/lib/x86_64-linux-gnu/gconv",
 ];
 
@@ -38,13 +39,29 @@ impl Supply {
 
 impl Tools {
     pub fn key_of(supply: &Supply, set: &str) -> Result<String> {
-        Ok(cache::key(&supply.pins.set(set)?.iter().map(|package| &package.digest).collect::<Vec<_>>()))
+        Tools::key_for(supply, Arch::HOST, set)
+    }
+
+    pub(super) fn key_for(supply: &Supply, arch: Arch, set: &str) -> Result<String> {
+        Ok(key(&supply.package_pins(arch)?.set(set)?))
     }
 
     pub fn unpack(supply: &Supply, set: &str) -> Result<Tools> {
-        let entry = supply.cache.get(Kind::Packages, &Tools::key_of(supply, set)?, |dir| {
-            let packages = supply.pins.set(set)?;
-            let downloads = pool::map(&packages, 4, |package| supply.archives.fetch(&supply.cache, package))
+        Tools::unpack_for(supply, Arch::HOST, set)
+    }
+
+    pub(crate) fn unpack_for(supply: &Supply, arch: Arch, set: &str) -> Result<Tools> {
+        Tools::of(supply, &supply.package_pins(arch)?.set(set)?)
+    }
+
+    /// One package, without what it depends on.
+    pub(super) fn of_package(supply: &Supply, arch: Arch, name: &str) -> Result<Tools> {
+        Tools::of(supply, &[supply.package_pins(arch)?.package(name)?])
+    }
+
+    fn of(supply: &Supply, packages: &[&Package]) -> Result<Tools> {
+        let entry = supply.cache.get(Kind::Packages, &key(packages), |dir| {
+            let downloads = pool::map(packages, 4, |package| supply.archives.fetch(&supply.cache, package))
                 .into_iter()
                 .collect::<Result<Vec<_>>>()?;
             for (package, download) in packages.iter().zip(downloads) {
@@ -63,8 +80,8 @@ impl Tools {
 
     /// Runs a program with the tree's own loader and libraries, whatever the host has.
     pub fn command(&self, program: &str) -> Command {
-        let libraries = self.path(LIBRARIES);
-        let mut command = Command::new(libraries.join(LOADER));
+        let libraries = self.path(Arch::HOST.libraries());
+        let mut command = Command::new(libraries.join(Arch::HOST.loader()));
         command
             .args(["--inhibit-cache", "--library-path"])
             .arg(libraries)
@@ -72,4 +89,8 @@ impl Tools {
             .env_remove("LD_PRELOAD");
         command
     }
+}
+
+fn key(packages: &[&Package]) -> String {
+    cache::key(&packages.iter().map(|package| &package.digest).collect::<Vec<_>>())
 }

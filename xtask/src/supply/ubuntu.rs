@@ -6,6 +6,7 @@ use super::archive::{is_not_found, links};
 use super::index::{self, Expired, Selection};
 use super::store::Supply;
 use crate::base::progress;
+use crate::model::arch::Arch;
 use crate::model::release::{Listed, Origin, Release};
 
 /// Looks through the suites for a release such as `7.0.0-39-generic`.
@@ -19,7 +20,7 @@ pub fn release(supply: &Supply, release: &str) -> Result<Option<Release>> {
             Err(error) if is_not_found(&error) => continue,
             other => other?,
         };
-        let listed = match index::packages(supply, Origin::Ubuntu, &suite, &text, Selection::Kernels) {
+        let listed = match index::packages(supply, Origin::Ubuntu, &suite, &text, Selection::Kernels, Arch::X86_64) {
             Err(error) if error.is::<Expired>() => {
                 progress::note(error);
                 continue;

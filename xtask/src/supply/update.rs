@@ -8,9 +8,10 @@ use serde::Serialize;
 
 use super::index::{self, Selection};
 use super::kernel;
-use super::pins::{KERNELS, KernelPin, KernelPins, PACKAGES, PackagePins, save};
+use super::pins::{KERNELS, KernelPin, KernelPins, PackagePins, packages_file, save};
 use super::releases::{completed, look_up};
 use super::store::{Kernel, Supply};
+use crate::model::arch::Arch;
 use crate::model::release::{Listed, Release, Series};
 use crate::model::source::{Flavour, Source};
 
@@ -81,13 +82,12 @@ fn newer(supply: &Supply, source: &Source, old: Option<&Release>, update: &mut U
             }
         };
     }
-    let mut candidates: Vec<Release> = match source {
-        Source::Debian { version, flavour } => {
-            let catalog = supply.catalog()?;
-            catalog.releases(*flavour).into_iter().filter(|release| release.answers_to(version)).collect()
-        }
-        _ => Vec::new(),
-    };
+    let mut candidates: Vec<Release> = Vec::new();
+    if let Some((name, variant)) = source.in_debian() {
+        candidates = supply.catalog_for(variant.arch())?.releases_of(variant);
+        candidates
+            .retain(|release| release.answers_to(name) || source.to_string() == format!("debian:{}", release.release));
+    }
     if candidates.is_empty() {
         match old {
             None => candidates.push(look_up(supply, source)?),
@@ -122,8 +122,12 @@ fn release_of(kernel: Kernel) -> Release {
 
 /// Pins each set's packages anew, with the libraries that they depend on.
 pub fn packages(supply: &Supply, images: &Path) -> Result<()> {
-    let mut pins = PackagePins { packages: BTreeMap::new(), ..supply.pins.packages.clone() };
-    let mut listed = index::debian(supply, &pins.suite, Selection::Everything)?
+    packages_for(supply, images, Arch::X86_64)
+}
+
+pub(crate) fn packages_for(supply: &Supply, images: &Path, arch: Arch) -> Result<()> {
+    let mut pins = PackagePins { packages: BTreeMap::new(), ..supply.package_pins(arch)?.clone() };
+    let mut listed = index::debian(supply, &pins.suite, Selection::Everything, arch)?
         .with_context(|| format!("the mirror has no suite {}", pins.suite))?;
     listed.sort_by_cached_key(|found| found.version.parse::<debversion::Version>().ok());
     let newest: BTreeMap<&str, &Listed> = listed.iter().map(|found| (found.name.as_str(), found)).collect();
@@ -142,5 +146,5 @@ pub fn packages(supply: &Supply, images: &Path) -> Result<()> {
         }
         set.libraries = libraries.into_iter().collect();
     }
-    save(images, PACKAGES, &pins)
+    save(images, packages_file(arch), &pins)
 }

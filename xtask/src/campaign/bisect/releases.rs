@@ -10,9 +10,11 @@ use super::session::{self, Candidate};
 use super::trial::Inquiry;
 use crate::base::input::bad_input;
 use crate::campaign::project::program;
+use crate::model::arch::Arch;
 use crate::model::bisection::{Bisection, Transition};
 use crate::model::release::{Release, Series, tag_version};
 use crate::model::source::{Flavour, Source};
+use crate::model::variant::Variant;
 use crate::supply::archive::mainline;
 use crate::supply::releases;
 use crate::supply::store::Supply;
@@ -28,7 +30,8 @@ pub fn run(supply: &Supply, inquiry: &Inquiry, old: &Source, new: &Source, with_
             last.name
         ));
     }
-    let mut between = offered(supply, [old, new], with_mainline)?;
+    let variant = common_variant(supply, [old, new])?;
+    let mut between = offered(supply, [old, new], variant, with_mainline)?;
     between.retain(|version, _| oldest < *version && *version < newest);
     let (versions, candidates): (Vec<Version>, Vec<Candidate>) =
         [(oldest, first)].into_iter().chain(between).chain([(newest, last)]).unzip();
@@ -45,7 +48,7 @@ pub fn run(supply: &Supply, inquiry: &Inquiry, old: &Source, new: &Source, with_
         let (old_tag, new_tag) = (tag(&versions[boundary.last_old]), tag(&versions[boundary.first_new]));
         // A stable release is no ancestor of the next series; the release that it branched from is.
         let old_tag = if from == to || old_tag.contains("-rc") { old_tag } else { format!("v{from}") };
-        transition.repo_command = (old_tag != new_tag).then(|| repo_command(inquiry, &old_tag, &new_tag));
+        transition.repo_command = (old_tag != new_tag).then(|| repo_command(inquiry, variant, &old_tag, &new_tag));
     };
     session::search(supply, inquiry, &candidates, &|known| search::releases(&branches, known, inquiry.all), &describe)
 }
@@ -65,9 +68,34 @@ fn end(supply: &Supply, source: &Source) -> Result<(Version, Candidate)> {
     ))
 }
 
-fn offered(supply: &Supply, ends: [&Source; 2], with_mainline: bool) -> Result<BTreeMap<Version, Candidate>> {
+/// The variant of Debian's kernels to search. The ends may differ in flavour, but not in their machine.
+fn common_variant(supply: &Supply, ends: [&Source; 2]) -> Result<Variant> {
+    let [old, new] = ends.map(|end| match end.arch() {
+        Some(arch) => Ok((arch, end.variant().page_size())),
+        None => supply.kernel(end).map(|kernel| (kernel.platform.arch, kernel.platform.page_size)),
+    });
+    let (old, new) = (old?, new?);
+    let words = |(arch, page_size): (Arch, u64)| format!("{arch} with pages of {} KiB", page_size >> 10);
+    if old != new {
+        return Err(bad_input!("--old is {} and --new is {}; `diff` compares those", words(old), words(new)));
+    }
+    let is_generic = ends.iter().any(|end| matches!(end, Source::Debian { flavour: Flavour::Generic, .. }));
+    let fitting = Variant::all_for(old.0).into_iter().filter(|variant| variant.page_size() == old.1);
+    if is_generic { fitting.max() } else { fitting.min() }
+        .ok_or_else(|| bad_input!("Debian has no releases for {}; search commits with --repo", words(old)))
+}
+
+fn offered(
+    supply: &Supply,
+    ends: [&Source; 2],
+    variant: Variant,
+    with_mainline: bool,
+) -> Result<BTreeMap<Version, Candidate>> {
     let mut offered: BTreeMap<Version, Candidate> = BTreeMap::new();
     let is_ubuntus = |end: &&Source| -> bool { matches!(end, Source::Mainline(_) | Source::Ubuntu(_)) };
+    if with_mainline && variant.arch() != Arch::X86_64 {
+        return Err(bad_input!("the rig takes Ubuntu's mainline builds only for x86-64"));
+    }
     if with_mainline || ends.iter().any(is_ubuntus) {
         for tag in mainline::tags(&supply.archives)? {
             offered.extend(
@@ -77,24 +105,16 @@ fn offered(supply: &Supply, ends: [&Source; 2], with_mainline: bool) -> Result<B
         }
     }
     if !ends.iter().all(is_ubuntus) {
-        let flavour = if ends.iter().any(|end| matches!(end, Source::Debian { flavour: Flavour::Generic, .. })) {
-            Flavour::Generic
-        } else {
-            Flavour::Cloud
-        };
         let former = releases::former_versions(supply).into_iter().map(|version| (version.clone(), version));
         let pooled = supply
-            .catalog()?
-            .releases(flavour)
+            .catalog_for(variant.arch())?
+            .releases_of(variant)
             .into_iter()
             .filter(|release| !release.packages.is_empty())
             .map(|Release { release, version, .. }| (release, version));
         for (name, version) in former.chain(pooled) {
             offered.extend(
-                version
-                    .parse()
-                    .ok()
-                    .map(|order| (order, Candidate { name, source: Source::Debian { version, flavour } })),
+                version.parse().ok().map(|order| (order, Candidate { name, source: variant.source(&version) })),
             );
         }
     }
@@ -108,9 +128,11 @@ fn tag(version: &Version) -> String {
     format!("v{}", upstream.replacen(&format!("{series}.0"), &series.to_string(), 1))
 }
 
-fn repo_command(inquiry: &Inquiry, old: &str, new: &str) -> String {
+fn repo_command(inquiry: &Inquiry, variant: Variant, old: &str, new: &str) -> String {
+    let arch = if variant.arch() == Arch::HOST { String::new() } else { format!(" --arch {}", variant.arch()) };
+    let pages = if variant == Variant::Arm64With16KPages { " --config 16k-pages" } else { "" };
     format!(
-        "{} bisect --repo linux --old {old} --new {new} {} {}",
+        "{} bisect --repo linux{arch}{pages} --old {old} --new {new} {} {}",
         program(),
         inquiry.spec.flags(),
         inquiry.test.flags()

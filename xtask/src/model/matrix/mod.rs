@@ -9,6 +9,7 @@ mod tests;
 mod user_probe;
 mod yaml;
 
+use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -16,9 +17,10 @@ use std::sync::Arc;
 use globset::Glob;
 use indexmap::IndexMap;
 
+use super::arch::Arch;
 use super::family;
 use super::probe::Probe;
-use super::source::{Flavour, Source};
+use super::source::Source;
 use crate::base::input::{BadInput, unknown};
 use expect::Expectation;
 pub use file::MatrixFile;
@@ -87,11 +89,12 @@ impl Matrix {
         Ok(matrix)
     }
 
-    /// By the version in its source. If no source has one, the last kernel listed.
+    /// By the version in its source, among those that are native here if any is. If no source has a version, the
+    /// last kernel listed.
     pub fn newest_kernel(&self) -> Option<&String> {
-        let is_generic =
-            |source: &Source| -> bool { matches!(source, Source::Debian { flavour: Flavour::Generic, .. }) };
-        self.kernels.iter().max_by_key(|(_, source)| (source.version(), !is_generic(source))).map(|(name, _)| name)
+        let rank =
+            |source: &Source| (source.arch() != Some(Arch::FOREIGN), source.version(), Reverse(source.variant()));
+        self.kernels.iter().max_by_key(|(_, source)| rank(source)).map(|(name, _)| name)
     }
 
     pub fn probe(&self, name: &str) -> Result<&Probe, BadInput> {

@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 
 use super::Archives;
 use super::http::status;
+use crate::model::arch::Arch;
 use crate::model::release::{Digest, Listed, Origin, Package};
 
 #[derive(Deserialize)]
@@ -62,11 +63,11 @@ pub fn versions(archives: &Archives) -> Result<Vec<String>> {
 }
 
 /// The packages built from one version whose names `wanted` takes.
-pub fn packages(archives: &Archives, version: &str, wanted: impl Fn(&str) -> bool) -> Result<Vec<Listed>> {
+pub fn packages(archives: &Archives, version: &str, arch: Arch, wanted: impl Fn(&str) -> bool) -> Result<Vec<Listed>> {
     let mut listed: Vec<Listed> = Vec::new();
     for Binary { name, version } in ask(archives, &format!("package/linux/{version}/binpackages"))?.result {
         if wanted(&name) {
-            let found = binary(archives, &name, &version, "amd64")?;
+            let found = binary(archives, &name, &version, arch.debian())?;
             listed.extend(found.map(|package| Listed { name, version, depends: Vec::new(), package }));
         }
     }

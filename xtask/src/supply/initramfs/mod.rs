@@ -6,16 +6,16 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
-use include_dir::Dir;
 use object::read::elf::{Dyn, ElfFile64};
 use peakrig_wire::{INIT, MODULE_INDEX, PROBE};
 use xshell::{Shell, cmd};
 
 use super::builtin;
 use super::store::{Kernel, Supply};
-use super::tools::{LIBRARIES, Tools};
+use super::tools::Tools;
 use crate::base::cache::{self, Entry, Kind};
 use crate::base::files;
+use crate::model::arch::Arch;
 use cpio::{Node, Tree};
 
 /// One layer of the root: a set of packages, the files taken from it, and a folder of `images/` if there is one.
@@ -51,12 +51,11 @@ const SYSTEMD: Layer = Layer {
 /// What stands in for overlayfs.
 const FUSE_OVERLAY: Layer = Layer { set: "fuse-overlayfs", files: &["usr/bin/fuse-overlayfs"], overlay: "fuse" };
 
-const LINKS: [(&str, &str); 8] = [
+const LINKS: [(&str, &str); 7] = [
     ("init", INIT),
     ("bin", "usr/bin"),
     ("sbin", "usr/sbin"),
     ("lib", "usr/lib"),
-    ("lib64", "usr/lib/x86_64-linux-gnu"),
     ("usr/bin/peakrig-probe", PROBE),
     ("usr/lib/sftp-server", "openssh/sftp-server"),
     ("var/run", "../run"),
@@ -86,36 +85,44 @@ fn layers(kernel: &Kernel, systemd: bool) -> impl Iterator<Item = &'static Layer
 impl Initramfs {
     /// Known without building anything, so a saved guest can be found without its initramfs.
     pub fn key(supply: &Supply, kernel: &Kernel, systemd: bool) -> Result<String> {
-        let mut inputs = vec![kernel.key().to_owned(), cache::digest(builtin::INIT), format!("{LINKS:?}{FOLDERS:?}")];
+        let arch = kernel.platform.arch;
+        let layout = format!("{LINKS:?}{FOLDERS:?}{:?}{:?}", loader_link(arch), spare_libraries(arch));
+        let mut inputs = vec![kernel.key().to_owned(), cache::digest(supply.programs(arch)?.init), layout];
         for layer in layers(kernel, systemd) {
-            inputs.extend([Tools::key_of(supply, layer.set)?, layer.files.concat()]);
-            inputs.extend(
-                overlay(layer).into_iter().map(|(path, bytes)| format!("{} {}", path.display(), cache::digest(bytes))),
-            );
+            inputs.extend([Tools::key_for(supply, arch, layer.set)?, layer.files.concat()]);
+            inputs.extend(overlay(layer).map(|(path, bytes)| format!("{} {}", path.display(), cache::digest(bytes))));
         }
         Ok(cache::key(&inputs))
     }
 
     pub fn build(supply: &Supply, kernel: &Kernel, systemd: bool) -> Result<Initramfs> {
         let entry: Entry = supply.cache.get(Kind::Images, &Initramfs::key(supply, kernel, systemd)?, |dir| {
-            let mut tree = Tree::default();
+            let (mut tree, arch) = (Tree::default(), kernel.platform.arch);
             for (path, mode) in FOLDERS {
                 tree.add(path, Node::Dir(mode));
             }
             for (path, target) in LINKS {
                 tree.add(path, Node::Link(target.into()));
             }
+            let (link, target) = loader_link(arch);
+            tree.add(link, Node::Link(target.into()));
             tree.add("dev/console", Node::Console);
-            tree.add(INIT, Node::Bytes(0o755, builtin::INIT.to_vec()));
+            tree.add(INIT, Node::Bytes(0o755, supply.programs(arch)?.init.to_vec()));
             add_kernel(&mut tree, kernel)?;
             // Their files are read only when the tree is written, and until then no trim may take them.
-            let sets: Vec<_> = layers(kernel, systemd).map(|layer| supply.tools(layer.set)).collect::<Result<_>>()?;
+            let sets: Vec<_> = layers(kernel, systemd)
+                .map(|layer| Tools::unpack_for(supply, arch, layer.set))
+                .collect::<Result<_>>()?;
             for (layer, tools) in layers(kernel, systemd).zip(&sets) {
-                layer.files.iter().try_for_each(|path| add_program(&mut tree, tools, Path::new(path)))?;
+                layer.files.iter().try_for_each(|path| add_program(&mut tree, tools, arch, Path::new(path)))?;
                 for (path, bytes) in overlay(layer) {
                     tree.add(path, Node::Bytes(0o644, bytes.to_vec()));
                 }
             }
+            for name in spare_libraries(arch) {
+                add_program(&mut tree, &sets[0], arch, &Path::new(&arch.libraries()).join(name))?;
+            }
+            // The host's own build has the same applets, and can be run.
             let (shell, busybox) = (Shell::new()?, supply.tools(BASE.set)?.path(BASE.files[0]));
             for applet in cmd!(shell, "{busybox} --list").read()?.lines() {
                 tree.add(format!("usr/bin/{applet}"), Node::Link("busybox".into()));
@@ -130,16 +137,25 @@ impl Initramfs {
     }
 }
 
-fn overlay(layer: &Layer) -> Vec<(&'static Path, &'static [u8])> {
-    let mut pending: Vec<&Dir<'static>> = builtin::IMAGES.get_dir(layer.overlay).into_iter().collect();
-    let mut found: Vec<(&Path, &[u8])> = Vec::new();
-    while let Some(dir) = pending.pop() {
-        found.extend(
-            dir.files().filter_map(|file| Some((file.path().strip_prefix(layer.overlay).ok()?, file.contents()))),
-        );
-        pending.extend(dir.dirs());
+fn overlay(layer: &Layer) -> impl Iterator<Item = (&'static Path, &'static [u8])> {
+    builtin::IMAGES.get_dir(layer.overlay).into_iter().flat_map(builtin::files)
+}
+
+/// A link, and its target, by which programs find the dynamic loader.
+fn loader_link(arch: Arch) -> (String, String) {
+    match arch {
+        Arch::X86_64 => ("lib64".to_owned(), arch.libraries()),
+        Arch::Arm64 => (format!("usr/lib/{}", arch.loader()), format!("{}/{}", arch.triplet(), arch.loader())),
     }
-    found
+}
+
+/// What a program from a cross compiler needs besides the C library. It cannot have them from the host's root.
+fn spare_libraries(arch: Arch) -> &'static [&'static str] {
+    if arch == Arch::HOST {
+        &[]
+    } else {
+        &["libgcc_s.so.1", "libm.so.6", "libdl.so.2", "libpthread.so.0", "librt.so.1"]
+    }
 }
 
 fn add_kernel(tree: &mut Tree, kernel: &Kernel) -> Result<()> {
@@ -154,17 +170,17 @@ fn add_kernel(tree: &mut Tree, kernel: &Kernel) -> Result<()> {
 }
 
 /// Adds a file and, if it is a program, every library that it needs.
-fn add_program(tree: &mut Tree, tools: &Tools, path: &Path) -> Result<()> {
+fn add_program(tree: &mut Tree, tools: &Tools, arch: Arch, path: &Path) -> Result<()> {
     if !tree.add(path, Node::Copy(tools.path(path))) {
         return Ok(());
     }
     for name in needed_libraries(&files::read(&tools.path(path))?).unwrap_or_default() {
-        let places = [Path::new(LIBRARIES).join(&name), Path::new(LIBRARIES).join("systemd").join(&name)];
+        let places = ["", "systemd"].map(|below| Path::new(&arch.libraries()).join(below).join(&name));
         let library = places
             .iter()
             .find(|place| tools.path(place).exists())
             .with_context(|| format!("{} needs {name}, which no pinned package has", path.display()))?;
-        add_program(tree, tools, library)?;
+        add_program(tree, tools, arch, library)?;
     }
     Ok(())
 }

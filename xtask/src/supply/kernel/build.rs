@@ -8,12 +8,16 @@ use std::process::Command;
 use anyhow::{Context, Result, ensure};
 use xshell::{Shell, cmd};
 
-use super::parts::{IMAGE_IN_TREE, Parts};
+use super::parts::{Parts, image_in_tree};
 use crate::base::cache::{self, Entry, Kind};
 use crate::base::input::bad_input;
 use crate::base::{child, files, packed, pool, progress, text};
+use crate::model::arch::Arch;
+use crate::model::source::Flavour;
+use crate::model::variant::Variant;
 use crate::supply::archive::Download;
 use crate::supply::builtin;
+use crate::supply::cross::Compilers;
 use crate::supply::store::{Kernel, Supply};
 
 /// Everything but the source that decides what a build gives.
@@ -21,15 +25,32 @@ use crate::supply::store::{Kernel, Supply};
 pub(super) struct Recipe {
     fragment: String,
     command: Option<String>,
+    /// The fragment tells them apart already.
+    #[serde(skip)]
+    arch: Arch,
 }
 
 impl Recipe {
-    pub fn of(supply: &Supply) -> Result<Recipe> {
-        let mut fragment = named_fragment(supply, Path::new("small"))?;
+    /// `asked` is what the source's own name asks for.
+    pub fn of(supply: &Supply, asked: Option<Variant>) -> Result<Recipe> {
+        let arch = asked.map(Variant::arch).or(supply.builds.arch).unwrap_or(Arch::HOST);
+        if let Some(other) = supply.builds.arch.filter(|other| *other != arch) {
+            return Err(bad_input!("the source is for {arch}, and --arch says {other}"));
+        }
+        let layers = [
+            Some("small"),
+            (arch == Arch::Arm64).then_some("arm64"),
+            (asked == Some(Variant::Arm64With16KPages)).then_some("16k-pages"),
+        ];
+        let named = layers.into_iter().flatten().map(|name| named_fragment(supply, Path::new(name)));
+        let mut fragment = named.collect::<Result<String>>()?;
         for given in &supply.builds.config {
             fragment += &if given.is_file() { read_fragment(given) } else { named_fragment(supply, given) }?;
         }
-        Ok(Recipe { fragment, command: supply.builds.build_command.clone() })
+        if arch != Arch::Arm64 && fragment.contains("\nCONFIG_ARM64_") {
+            return Err(bad_input!("the config has options of arm64; add --arch arm64"));
+        }
+        Ok(Recipe { fragment, command: supply.builds.build_command.clone(), arch })
     }
 
     /// Builds `source`, keeps the objects in `work`, and fills the cache entry `into`.
@@ -54,9 +75,16 @@ impl Recipe {
             )?
             .store(supply, into);
         }
-        let objects = work.join("objects");
+        let (folder, name) = if self.arch == Arch::Arm64 { ("objects-arm64", "arm64") } else { ("objects", "x86_64") };
+        let (objects, image) = (work.join(folder), Path::new(image_in_tree(self.arch)));
+        let image_name = image.file_name().unwrap_or_default().to_string_lossy();
+        let cross = (self.arch != Arch::HOST).then(|| Compilers::for_c(supply, &work.join("bin"))).transpose()?;
         let make = |target: &str| -> Result<()> {
-            run(Command::new("make").args(["-s", "O=../objects", &format!("-j{}", pool::cores()), target]))
+            let mut make = Command::new("make");
+            make.args(
+                cross.iter().flat_map(|cross| [format!("ARCH={name}"), format!("CROSS_COMPILE={}", cross.prefix())]),
+            );
+            run(make.args(["-s", &format!("O=../{folder}"), &format!("-j{}", pool::cores()), target]))
         };
         // Kconfig rewrites only the headers whose options changed, so this keeps builds incremental.
         make("tinyconfig")?;
@@ -67,12 +95,12 @@ impl Recipe {
         if !lost.is_empty() {
             progress::note(format!("this source does not know these options, or what they depend on is off: {lost}"));
         }
-        make("bzImage")?;
+        make(&image_name)?;
         if files::read_text(&config)?.contains("\nCONFIG_MODULES=y") {
             make("modules")?;
         }
         // For other tools, which take no vmlinux.
-        fs::copy(objects.join(IMAGE_IN_TREE), into.join("bzImage"))?;
+        fs::copy(objects.join(image), into.join(&*image_name))?;
         Parts::at(&objects)?.store(supply, into)
     }
 }
@@ -110,7 +138,8 @@ fn options_lost(fragment: &str, config: &str) -> String {
 
 /// Builds a source tree, or Debian's source package for `debian:VERSION`, with patches on top.
 pub fn from_source(supply: &Supply, source: &str, patches: &[PathBuf]) -> Result<Kernel> {
-    let recipe = Recipe::of(supply)?;
+    let in_debian = source.strip_prefix("debian:").map(|version| Variant::split(version, Flavour::Cloud));
+    let recipe = Recipe::of(supply, in_debian.map(|(_, variant)| variant).filter(|it| it.arch() == Arch::Arm64))?;
     let patches = patches
         .iter()
         .map(|path| files::read_text(path).map_err(|error| bad_input!("{error:#}")))
@@ -120,7 +149,7 @@ pub fn from_source(supply: &Supply, source: &str, patches: &[PathBuf]) -> Result
         set_patches(&work.dir, &patches)?;
         recipe.build(supply, &work.dir.join("source"), &work.dir, into)
     };
-    if let Some(version) = source.strip_prefix("debian:") {
+    if let Some((version, _)) = in_debian {
         let package = &supply.catalog()?.source_package(version)?.package;
         return Kernel::open(supply.cache.get(
             Kind::Kernels,
@@ -167,7 +196,14 @@ fn unpack_source(package: &Download, work: &Path) -> Result<()> {
 /// Brings a copy of the user's tree up to date, so that neither patches nor objects touch theirs.
 fn mirror(tree: &Path, copy: &Path) -> Result<()> {
     // kbuild refuses to build elsewhere while the source holds these.
-    let built = [".git", ".config", "include/config", "include/generated", "arch/x86/include/generated"];
+    let built = [
+        ".git",
+        ".config",
+        "include/config",
+        "include/generated",
+        "arch/x86/include/generated",
+        "arch/arm64/include/generated",
+    ];
     for found in walkdir::WalkDir::new(copy).contents_first(true).into_iter().flatten() {
         if tree.join(found.path().strip_prefix(copy)?).symlink_metadata().is_err() {
             fs::remove_file(found.path()).or_else(|_| fs::remove_dir(found.path()))?;

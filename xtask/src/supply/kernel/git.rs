@@ -62,7 +62,7 @@ impl Repository {
 
     /// Builds a revision in a clone that borrows the repository's objects.
     pub fn kernel(&self, supply: &Supply, revision: &str) -> Result<Kernel> {
-        let (commit, recipe) = (self.commit(revision)?, Recipe::of(supply)?);
+        let (commit, recipe) = (self.commit(revision)?, Recipe::of(supply, None)?);
         Kernel::open(supply.cache.get(Kind::Kernels, &cache::key(&(&commit, &recipe)), |into| {
             let work = supply.cache.tree(&cache::key(&self.git_dir))?;
             let source = work.dir.join("source");

@@ -1,6 +1,8 @@
-//! What a bzImage or a vmlinux holds.
+//! What a bzImage, a vmlinux or an arm64 Image holds.
 
+use std::fs::File;
 use std::io::Read;
+use std::path::Path;
 
 use anyhow::{Context, Result};
 use memchr::memmem;
@@ -11,6 +13,7 @@ use object::{Endianness, elf};
 use crate::base::files;
 use crate::base::input::bad_input;
 use crate::base::packed::decompress;
+use crate::model::arch::Arch;
 
 pub struct Image {
     /// What to boot: the unpacked kernel where QEMU can start it, since unpacking in the guest is slow.
@@ -22,7 +25,54 @@ pub struct Image {
 /// `XEN_ELFNOTE_PHYS32_ENTRY`: the entry point that QEMU starts an ELF kernel at.
 const PVH_NOTE: u32 = 18;
 
+/// What an arm64 Image may unpack to. One with every debugging option has a quarter of this.
+const LARGEST_IMAGE: u64 = 1 << 30;
+
+/// What a kernel asks of its machine.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Platform {
+    pub arch: Arch,
+    pub page_size: u64,
+}
+
+impl Platform {
+    /// Of a file that holds [`Image::bytes`].
+    pub fn of(image: &Path) -> Result<Platform> {
+        let mut header = [0; 64];
+        File::open(image)?.read_exact(&mut header)?;
+        Ok(arm64_platform(&header).unwrap_or(Platform { arch: Arch::X86_64, page_size: 4 << 10 }))
+    }
+}
+
+/// The header is that of Documentation/arch/arm64/booting.rst.
+fn arm64_platform(file: &[u8]) -> Option<Platform> {
+    let kibibytes = [4, 4, 16, 64][number(file, 24, 1)? >> 1 & 3];
+    (file.get(56..60)? == b"ARM\x64").then_some(Platform { arch: Arch::Arm64, page_size: kibibytes << 10 })
+}
+
+/// What `Image.gz` or an EFI `zboot` wrapper holds, and any other file as it is.
+fn unwrapped(file: Vec<u8>) -> Result<Vec<u8>> {
+    let zboot = || {
+        let (start, length) = (number(&file, 8, 4)?, number(&file, 12, 4)?);
+        file.get(start..start + length).filter(|_| file.get(4..8) == Some(b"zimg"))
+    };
+    let stream = zboot().unwrap_or(&file);
+    let Some(ending) = compression(stream) else { return Ok(file) };
+    let mut kernel = Vec::new();
+    decompress(ending, stream)?.take(LARGEST_IMAGE + 1).read_to_end(&mut kernel)?;
+    anyhow::ensure!(kernel.len() as u64 <= LARGEST_IMAGE, "it unpacks to more than {} MiB", LARGEST_IMAGE >> 20);
+    Ok(kernel)
+}
+
 pub fn inspect(file: Vec<u8>) -> Result<Image> {
+    let file = unwrapped(file).map_err(|error| bad_input!("the compressed kernel is damaged: {error}"))?;
+    if arm64_platform(&file).is_some() {
+        let release = banner(&file).ok_or_else(|| bad_input!("this arm64 Image does not name its release"))?;
+        return Ok(Image { release, config: built_in_config(&file), bytes: file });
+    }
+    if Arch::of_elf(&file) == Some(Arch::Arm64) {
+        return Err(bad_input!("QEMU cannot start an arm64 vmlinux; give arch/arm64/boot/Image"));
+    }
     if file.starts_with(&elf::ELFMAG) {
         let release = banner(&file).ok_or_else(|| bad_input!("this ELF file is not a Linux kernel"))?;
         has_pvh_entry(&file).filter(|found| *found).ok_or_else(|| {
@@ -32,7 +82,7 @@ pub fn inspect(file: Vec<u8>) -> Result<Image> {
     }
     // The offsets are those of Documentation/arch/x86/boot.rst.
     if file.get(0x202..0x206) != Some(b"HdrS") {
-        return Err(bad_input!("this is neither a bzImage nor a vmlinux"));
+        return Err(bad_input!("this is neither a bzImage nor a vmlinux, nor an arm64 Image"));
     }
     let release = number(&file, 0x20e, 2)
         .and_then(|offset| first_word(file.get(offset + 0x200..)?))
@@ -55,11 +105,15 @@ fn payload(file: &[u8]) -> Option<&[u8]> {
     file.get(start..(start + number(file, 0x24c, 4)?).min(file.len()))
 }
 
-/// `None` for a compression that is left to the kernel.
-fn unpack(payload: &[u8]) -> Result<Option<Vec<u8>>> {
+fn compression(stream: &[u8]) -> Option<&'static str> {
     let formats: [(&[u8], &str); 4] =
         [(b"\x1f\x8b", "gz"), (b"\x02\x21\x4c\x18", "lz4"), (b"\xfd7zXZ", "xz"), (b"\x28\xb5\x2f\xfd", "zst")];
-    let Some((_, ending)) = formats.into_iter().find(|(magic, _)| payload.starts_with(magic)) else { return Ok(None) };
+    formats.into_iter().find(|(magic, _)| stream.starts_with(magic)).map(|(_, ending)| ending)
+}
+
+/// `None` for a compression that is left to the kernel.
+fn unpack(payload: &[u8]) -> Result<Option<Vec<u8>>> {
+    let Some(ending) = compression(payload) else { return Ok(None) };
     // The last four bytes give the unpacked size. Only gzip counts them as its own.
     let stream: &[u8] = if ending == "gz" { payload } else { &payload[..payload.len() - 4] };
     // The decoder's window is as large as the kernel, so the two are not held at once.

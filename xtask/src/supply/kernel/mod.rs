@@ -2,7 +2,7 @@
 
 pub mod build;
 pub mod git;
-mod image;
+pub mod image;
 mod modules;
 pub mod pack;
 mod parts;

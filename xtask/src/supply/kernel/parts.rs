@@ -12,9 +12,26 @@ use super::image::{self, Image};
 use super::{modules, pack};
 use crate::base::input::bad_input;
 use crate::base::{cache, files, pool, sparse};
+use crate::model::arch::Arch;
 use crate::supply::store::Supply;
 
-pub const IMAGE_IN_TREE: &str = "arch/x86/boot/bzImage";
+/// Where a build leaves its kernel.
+pub fn image_in_tree(arch: Arch) -> &'static str {
+    match arch {
+        Arch::X86_64 => "arch/x86/boot/bzImage",
+        Arch::Arm64 => "arch/arm64/boot/Image",
+    }
+}
+
+/// The kernel that a build tree holds; the later one, if it has been built for both architectures.
+pub fn image_in(tree: &Path) -> Option<PathBuf> {
+    let images = [Arch::HOST, Arch::FOREIGN].map(|arch| tree.join(image_in_tree(arch)));
+    images
+        .into_iter()
+        .filter_map(|image| Some((image.metadata().ok()?.modified().ok(), image)))
+        .max()
+        .map(|(_, image)| image)
+}
 
 /// The files of one kernel, wherever they lie.
 pub struct Parts {
@@ -67,16 +84,18 @@ impl Parts {
     pub fn at(path: &Path) -> Result<Parts> {
         let tree = match path {
             _ if path.is_dir() => Some(path),
-            _ if path.ends_with(IMAGE_IN_TREE) => path.ancestors().nth(4),
+            _ if path.ends_with(image_in_tree(Arch::X86_64))
+                || path.parent().is_some_and(|dir| dir.ends_with("arch/arm64/boot")) =>
+            {
+                path.ancestors().nth(4)
+            }
             _ => path.parent().filter(|_| path.ends_with("vmlinux")),
         };
-        let Some(tree) = tree.filter(|tree| tree.join(".config").exists() || tree.join(IMAGE_IN_TREE).exists()) else {
+        let Some(tree) = tree.filter(|tree| tree.join(".config").exists() || image_in(tree).is_some()) else {
             return if path.is_dir() { Parts::installed(path) } else { Ok(Parts::beside(path)) };
         };
-        let image = if path.is_dir() { tree.join(IMAGE_IN_TREE) } else { path.to_owned() };
-        if !image.exists() {
-            return Err(bad_input!("{} has no {IMAGE_IN_TREE}; build it first", tree.display()));
-        }
+        let image = if path.is_dir() { image_in(tree) } else { Some(path.to_owned()) }
+            .ok_or_else(|| bad_input!("{} has no {}; build it first", tree.display(), image_in_tree(Arch::HOST)))?;
         let order = fs::read_to_string(tree.join("modules.order")).unwrap_or_default();
         let built = order.lines().map(|line| Path::new(line).with_extension("ko"));
         let built = built.filter(|module| module.is_relative() && !module.iter().any(|part| part == ".."));

@@ -5,10 +5,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::parts::{IMAGE_IN_TREE, Parts, files_below, is_part};
+use super::parts::{Parts, files_below, image_in, is_part};
 use crate::base::cache::{self, Kind};
 use crate::base::input::bad_input;
 use crate::base::{files, packed, progress};
+use crate::model::arch::Arch;
 use crate::model::release::Release;
 use crate::model::remote::Remote;
 use crate::model::source::Source;
@@ -59,7 +60,7 @@ pub fn from_release(supply: &Supply, release: &Release) -> Result<Kernel> {
 pub fn from_remote(supply: &Supply, remote: &Remote) -> Result<Kernel> {
     let exact = remote.exact(supply)?;
     let mut kernel = from_layout(supply, &cache::key(&exact.sha256), |tree| {
-        exact.unpack(supply, tree)?;
+        exact.unpack(supply, tree, &[Arch::HOST, Arch::FOREIGN])?;
         Parts::installed(tree).map(drop).with_context(|| remote.to_string())
     })?;
     exact.sha256.iter().for_each(|key| supply.cache.forget(Kind::Downloads, key));
@@ -92,7 +93,7 @@ pub fn from_path(supply: &Supply, path: &Path) -> Result<Kernel> {
         .into_iter()
         .filter(|file| file.extension().is_some_and(|ending| ending == "deb"))
         .collect();
-    if !debs.is_empty() && !path.join(IMAGE_IN_TREE).exists() {
+    if !debs.is_empty() && image_in(&path).is_none() {
         return from_local_debs(supply, &debs);
     }
     let parts = Parts::at(&path)?;

@@ -52,8 +52,8 @@ pub fn worker(actor: &mut Actor) -> Result<&mut Actor, Failure> {
 /// Forks with `CLONE_` flags, perhaps into a cgroup. The child gets `None`, and dies with its parent.
 pub fn clone_process(flags: i32, into: Option<&File>) -> Result<Option<Pid>, Failure> {
     // With `CLONE_PARENT` the child takes its maker's exit signal, and `clone3` refuses another.
-    let exit_signal = if flags & libc::CLONE_PARENT == 0 { libc::SIGCHLD } else { 0 };
-    let parent = if flags & libc::CLONE_PARENT == 0 { getpid() } else { getppid() };
+    let (exit_signal, parent) =
+        if flags & libc::CLONE_PARENT == 0 { (libc::SIGCHLD, getpid()) } else { (0, getppid()) };
     // `struct clone_args`, of which only flags, exit_signal and cgroup are set.
     let mut arguments = [0_u64; 11];
     // SAFETY: no memory is shared, so this is a fork. The maker's other threads wait for orders and hold no lock.

@@ -1,0 +1,45 @@
+//! What differs between the virtual machines of the architectures.
+
+use crate::model::arch::Arch;
+
+pub struct Board {
+    /// The set of packages with its QEMU.
+    pub qemu: &'static str,
+    pub machine: &'static str,
+    /// What the machine needs besides, for a guest that has guests.
+    pub nesting: &'static str,
+    pub devices: &'static [&'static str],
+    /// Where devices are plugged in, if not at the root.
+    pub bus: Option<&'static str>,
+    /// The console, and the end of probes for hardware that is not there.
+    pub command_line: &'static [&'static str],
+}
+
+const PC: Board = Board {
+    qemu: "qemu",
+    machine: "pc,usb=off,vmport=off,smm=off",
+    nesting: "",
+    devices: &[],
+    bus: None,
+    command_line: &[
+        "console=ttyS0 reboot=t no_timer_check tsc=reliable nmi_watchdog=0 noreplace-smp",
+        "8250.nr_uarts=1 i8042.nokbd i8042.noaux pci=lastbus=0",
+    ],
+};
+
+/// Its root bus takes no device once it runs, so it has a bridge that does.
+const VIRT: Board = Board {
+    qemu: "qemu-arm64",
+    machine: "virt,gic-version=max,acpi=off",
+    nesting: ",virtualization=on",
+    devices: &["-device", "pci-bridge,id=plugs,chassis_nr=1,shpc=on,msi=off"],
+    bus: Some("plugs"),
+    command_line: &["console=ttyAMA0"],
+};
+
+pub fn of(arch: Arch) -> &'static Board {
+    match arch {
+        Arch::X86_64 => &PC,
+        Arch::Arm64 => &VIRT,
+    }
+}
