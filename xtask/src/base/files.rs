@@ -1,12 +1,13 @@
 //! Files that are whole or absent, and files that have no name.
 
 use std::fs::{self, File};
-use std::io::{BufWriter, Seek, Write};
+use std::io::{BufReader, BufWriter, Seek, Write};
 use std::os::fd::AsRawFd;
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
 
 use anyhow::{Context, Result};
+use encoding_rs_io::DecodeReaderBytesBuilder;
 use nix::sys::memfd::{MFdFlags, memfd_create};
 use serde::Serialize;
 use serde::de::DeserializeOwned;
@@ -47,6 +48,15 @@ pub fn read_text(path: &Path) -> Result<String> {
 
 pub fn read_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
     serde_json::from_str(&read_text(path)?).with_context(|| format!("reading {}", path.display()))
+}
+
+/// Like [`read_json`], for a file that may be too large to hold.
+pub fn stream_json<T: DeserializeOwned>(path: &Path) -> Result<T> {
+    let read = || -> Result<T> {
+        let text = DecodeReaderBytesBuilder::new().strip_bom(true).build(File::open(path)?);
+        Ok(serde_json::from_reader(BufReader::new(text))?)
+    };
+    read().with_context(|| format!("reading {}", path.display()))
 }
 
 /// A file in memory. It vanishes with its last descriptor, however the rig ends.

@@ -8,5 +8,6 @@ pub mod layer;
 pub mod packed;
 pub mod pool;
 pub mod progress;
+pub mod shelf;
 pub mod sparse;
 pub mod text;

@@ -6,8 +6,10 @@ use peakrig_report::text::list;
 
 use super::project::Project;
 use super::snapshots::Snapshots;
+use crate::base::shelf::Shelved;
 use crate::base::text;
 use crate::model::answer::Answer;
+use crate::model::arch::Arch;
 use crate::model::cell::Cell;
 use crate::model::family::{Family, Parity};
 use crate::model::outcome::{Outcome, OutcomeKind};
@@ -69,8 +71,8 @@ pub fn record(
             } else if let (Probe::User(probe), Some(message)) = (&task.probe, &mut record.message) {
                 *message += &format!("\nThe command is: {}", probe.command.line());
             }
-            record.report = Some(answer);
-            record.summarise();
+            record.report = Some(Shelved::new(&answer));
+            record.summarise(Some(&answer));
         }
     }
     record
@@ -111,7 +113,8 @@ fn compare(
     Ok(Some(format!("`expect` says {}, and the verdict is {verdict}{reasons}", list(expected))))
 }
 
-/// The newest kernel that is no newer than `release` and has a snapshot of the same set-up.
+/// The newest kernel that is no newer than `release` and has a snapshot of the same set-up. An x86-64 kernel
+/// is never compared with an arm64 one.
 fn predecessor(
     project: &Project,
     task: &Task,
@@ -120,7 +123,8 @@ fn predecessor(
 ) -> Option<(String, String)> {
     let series = Series::of(release?);
     let older = |(_, source): &&(&String, &Source)| -> bool {
-        project.version(source).is_some_and(|version| Series::of(&version.to_string()) <= series)
+        let is_comparable = source.arch() != Some(Arch::Arm64) || source.variant() <= task.cell.source.variant();
+        is_comparable && project.version(source).is_some_and(|version| Series::of(&version.to_string()) <= series)
     };
     project.kernels_by_age().iter().rev().filter(older).find_map(|(name, _)| {
         let twin = Task { cell: Cell { kernel: (*name).clone(), ..task.cell.clone() }, probe: task.probe.clone() };

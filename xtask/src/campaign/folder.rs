@@ -99,7 +99,12 @@ pub fn load(path: &Path) -> Result<(Run, PathBuf)> {
     }
     let file = if path.is_file() { path.to_owned() } else { path.join(RUN) };
     let unusable = |error: anyhow::Error| -> anyhow::Error { bad_input!("{error:#}") };
-    let Schema { name, version } = files::read_json::<Versioned>(&file).map_err(unusable)?.schema;
+    let run = files::stream_json::<Run>(&file);
+    // Another format's name says more than the first key that does not fit.
+    let Schema { name, version } = match &run {
+        Ok(run) => run.schema.clone(),
+        Err(_) => files::stream_json::<Versioned>(&file).map_err(unusable)?.schema,
+    };
     if (name.as_str(), version) != (Run::SCHEMA, 1) {
         return Err(bad_input!(
             "{} is {name} version {version}; this peakrig reads {} version 1",
@@ -107,8 +112,14 @@ pub fn load(path: &Path) -> Result<(Run, PathBuf)> {
             Run::SCHEMA
         ));
     }
-    let mut run: Run = files::read_json(&file).map_err(unusable)?;
-    run.cells.iter_mut().filter(|record| record.outcome.is_none()).for_each(Record::summarise);
+    let mut run = run.map_err(unusable)?;
+    // Every report is read once, so that a damaged one is found before anything is written.
+    for record in &mut run.cells {
+        let answer = record.answer().with_context(|| format!("reading {}", file.display())).map_err(unusable)?;
+        if record.outcome.is_none() {
+            record.summarise(answer.as_ref());
+        }
+    }
     match run.cells.iter().find(|record| record.snapshot_name.contains('/') || !record.snapshot_name.contains('@')) {
         Some(record) => Err(bad_input!("{}: `{}` is not the name of a snapshot", file.display(), record.snapshot_name)),
         None => Ok((run, file.with_file_name(""))),

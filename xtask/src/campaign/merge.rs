@@ -11,6 +11,12 @@ use crate::base::progress;
 use crate::model::finding;
 use crate::model::run::{Record, Run};
 
+/// A report that names the criteria that it was judged by.
+#[derive(serde::Deserialize)]
+struct Judged {
+    criteria: String,
+}
+
 /// Copies the cells' files to `out`.
 ///
 /// A shard without a `run.json` counts as left out, since that is what a crashed job leaves.
@@ -25,8 +31,9 @@ pub fn merge(shards: &[PathBuf], out: &Path) -> Result<Run> {
         let (mut shard, dir) = folder::load(path)?;
         let cells = std::mem::take(&mut shard.cells);
         let first = merged.get_or_insert_with(|| shard.clone());
-        let criteria = cells.iter().filter_map(|record| Some(&record.report.as_ref()?.parity()?.criteria));
-        if let Some(other) = criteria.chain([&shard.criteria]).find(|criteria| **criteria != first.criteria) {
+        let criteria =
+            cells.iter().filter_map(|record| Some(record.report.as_ref()?.get_as::<Judged>().ok()?.criteria));
+        if let Some(other) = criteria.chain([shard.criteria]).find(|criteria| *criteria != first.criteria) {
             bail!("mixed criteria: {} was judged by {other}, and other results by {}", path.display(), first.criteria);
         }
         ensure!(shard.planned == first.planned, "{} is a shard of another selection of cells", path.display());

@@ -38,8 +38,6 @@ pub struct Plan {
     pub out: Option<PathBuf>,
     pub bless: bool,
     pub resume: bool,
-    /// Whether the reports are wanted. They are most of a run's size.
-    pub keep_reports: bool,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -66,7 +64,6 @@ pub fn run(project: &Project, supply: &Supply, plan: &Plan, describe: fn(&Record
         if let Err(error) = store(project, plan, &mut record, &trail) {
             (record.status, record.blessed, record.message) = (Status::Error, false, Some(format!("{error:#}")));
         }
-        record.report.take_if(|_| !plan.keep_reports);
         bar.inc(1);
         if bar.is_hidden() || !record.is_green() {
             progress::note(format!("[{}/{}] {}", bar.position(), tasks.len(), describe(&record)));

@@ -84,16 +84,8 @@ pub struct RunFlags {
 impl RunFlags {
     pub fn run(self, rig: &Rig) -> Result<u8> {
         let RunFlags { selection, jobs, out, bless, resume, json, guest } = self;
-        let keep_reports = json || out.is_some();
-        let plan = Plan {
-            selection: selection.selection(&rig.project)?,
-            options: guest.options(),
-            jobs,
-            out,
-            bless,
-            resume,
-            keep_reports,
-        };
+        let plan =
+            Plan { selection: selection.selection(&rig.project)?, options: guest.options(), jobs, out, bless, resume };
         show(&carry_out(&rig.project, &rig.supply, &plan)?, Format { json })
     }
 }

@@ -58,11 +58,10 @@ fn gist(record: &Record) -> String {
 }
 
 fn fingerprint(kind: Kind, record: &Record, gist: &str) -> String {
-    // A new cell with nothing to be compared with is all change.
-    let changes: Vec<&str> = match &record.diff {
-        None if kind == Kind::New => record.snapshot.iter().flat_map(|snapshot| snapshot.lines()).collect(),
-        diff => diff.iter().flat_map(|diff| diff.lines()).filter(|line| line.starts_with(['+', '-'])).collect(),
-    };
+    let diff = record.diff.iter().flat_map(|diff| diff.lines());
+    let mut changes: Vec<&str> = diff.filter(|line| line.starts_with(['+', '-'])).collect();
+    // Two new cells can each be like its own older kernel, and unlike each other.
+    changes.extend(record.snapshot.iter().filter(|_| kind == Kind::New).flat_map(|snapshot| snapshot.lines()));
     digest(format!("{kind} {} {changes:?} {gist}", record.probe).as_bytes())[..12].to_owned()
 }
 
@@ -117,7 +116,7 @@ mod tests {
             "id": id, "probe": "p", "status": status, "snapshot_name": "p@k", "blessed": false, "reproduce": "", "timings": [],
         });
         fields.as_object_mut().unwrap().extend(more.as_object().unwrap().clone());
-        serde_json::from_value(fields).unwrap()
+        serde_json::from_str(&fields.to_string()).unwrap()
     }
 
     fn grouped(records: &[Record]) -> Vec<String> {
@@ -160,5 +159,8 @@ mod tests {
     fn new_cells_are_one_finding_only_if_they_are_alike() {
         let new = |id, snapshot: &str| record(id, "new", json!({"snapshot": snapshot}));
         assert_eq!(grouped(&[new("a", "x"), new("b", "y"), new("c", "x")]), ["new a c", "new b"]);
+        let like_older =
+            |id, snapshot: &str| record(id, "new", json!({"snapshot": snapshot, "diff": "", "compared_with": "k"}));
+        assert_eq!(grouped(&[like_older("a", "x"), like_older("b", "y")]), ["new a", "new b"]);
     }
 }

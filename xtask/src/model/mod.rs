@@ -8,6 +8,7 @@ pub mod atlas;
 pub mod bisection;
 pub mod catalog;
 pub mod cell;
+pub mod change;
 pub mod command;
 pub mod family;
 pub mod fault;

@@ -1,5 +1,6 @@
 //! `run.json`: the stored form of a run.
 
+use anyhow::Context;
 use peakrig_report::reason::Verdict;
 use peakrig_report::report::Schema;
 use schemars::JsonSchema;
@@ -10,6 +11,7 @@ use super::answer::Answer;
 use super::bisection::Bisection;
 use super::matrix::select::Shard;
 use super::outcome::OutcomeKind;
+use crate::base::shelf::Shelved;
 
 #[derive(Clone, Debug, Serialize, Deserialize, JsonSchema)]
 pub struct Run {
@@ -108,7 +110,7 @@ pub struct Record {
     pub retried: Option<String>,
     pub reproduce: String,
     pub timings: Vec<Timing>,
-    pub report: Option<Answer>,
+    pub report: Option<Shelved<Answer>>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -118,9 +120,18 @@ pub struct Timing {
 }
 
 impl Record {
-    /// Fills in what follows from the report and the status.
-    pub fn summarise(&mut self) {
-        let Some(answer) = &self.report else {
+    pub fn answer(&self) -> anyhow::Result<Option<Answer>> {
+        self.report.as_ref().map(Shelved::get).transpose().with_context(|| format!("the report of {}", self.task()))
+    }
+
+    /// Whether a user's probe gave it.
+    pub fn is_users(&self) -> bool {
+        self.exit_status.is_some() || self.outcome == Some(OutcomeKind::TimedOut)
+    }
+
+    /// Fills in what follows from its answer and the status.
+    pub fn summarise(&mut self, answer: Option<&Answer>) {
+        let Some(answer) = answer else {
             self.outcome = Some(match self.status {
                 Status::KernelFault => OutcomeKind::KernelFault,
                 Status::Error => OutcomeKind::RigError,

@@ -11,6 +11,7 @@ use super::probes::Answer;
 use super::rig::Rig;
 use super::vm::Options;
 use crate::base::files;
+use crate::base::shelf::Shelved;
 use crate::campaign::folder;
 use crate::campaign::run::Plan;
 pub use crate::model::run::Status;
@@ -81,6 +82,7 @@ fn expressible<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Answ
 impl Record {
     fn of(record: current::Record) -> Record {
         Record {
+            report: record.answer().ok().flatten().and_then(Answer::of),
             id: record.id,
             probe: record.probe,
             status: record.status,
@@ -97,12 +99,11 @@ impl Record {
             retried: record.retried,
             reproduce: record.reproduce,
             timings: record.timings,
-            report: record.report.and_then(Answer::of),
         }
     }
 
     pub(super) fn current(&self) -> current::Record {
-        let old = self.clone();
+        let (old, answer) = (self.clone(), self.report.as_ref().map(Answer::current));
         let mut record = current::Record {
             id: old.id,
             probe: old.probe,
@@ -120,14 +121,14 @@ impl Record {
             retried: old.retried,
             reproduce: old.reproduce,
             timings: old.timings,
-            report: self.report.as_ref().map(Answer::current),
+            report: answer.as_ref().map(Shelved::new),
             outcome: None,
             verdict: None,
             exit_status: None,
             deviations: Vec::new(),
             signatures: Vec::new(),
         };
-        record.summarise();
+        record.summarise(answer.as_ref());
         record
     }
 
@@ -205,9 +206,11 @@ impl Run {
 pub fn run(rig: &Rig, request: &Request) -> Result<Run> {
     let Request { selection, jobs, out, bless, resume, json, options } = request.clone();
     let keep_reports = json || out.is_some();
-    let plan =
-        Plan { selection: selection.current(), options: options.alone(), jobs, out, bless, resume, keep_reports };
-    crate::cli::run::carry_out(&rig.project.current(), rig, &plan).map(Run::of)
+    let plan = Plan { selection: selection.current(), options: options.alone(), jobs, out, bless, resume };
+    let mut run = crate::cli::run::carry_out(&rig.project.current(), rig, &plan)?;
+    // Here they would all be in memory.
+    run.cells.iter_mut().filter(|_| !keep_reports).for_each(|record| record.report = None);
+    Ok(Run::of(run))
 }
 
 pub fn one(rig: &Rig, task: &Task, options: &Options) -> Record {

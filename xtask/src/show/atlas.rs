@@ -103,6 +103,6 @@ pub fn page(atlas: &Atlas) -> Result<String> {
         legend => LEGEND,
         kernels => Serde(&atlas.kernels),
         parts => Serde(parts),
-        style => include_str!("page/page.css"),
+        style => include_str!("page/common.css"),
     })?)
 }

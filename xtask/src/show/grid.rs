@@ -1,46 +1,73 @@
 //! What the terminal, the summary and the page have in common.
 
+use std::collections::BTreeMap;
+
 use indexmap::{IndexMap, IndexSet};
 
 use crate::base::text::{head, plain};
 use crate::model::outcome::OutcomeKind;
-use crate::model::run::{Finding, Record, Run, Status};
+use crate::model::run::{Finding, Kind, Record, Run, Status};
 
 /// Kernels against set-ups.
 pub struct Grid<'a> {
     pub kernels: IndexSet<&'a str>,
     /// For each row's label, an index into the run's cells by kernel.
     pub rows: IndexMap<String, IndexMap<&'a str, usize>>,
+    /// By index, for the cells of a user's probe whose row has several outputs.
+    pub letters: BTreeMap<usize, String>,
+}
+
+pub fn row_label(probe: &str, set_up: &str) -> String {
+    match probe {
+        "parity" => set_up.to_owned(),
+        "surface" => probe.to_owned(),
+        probe => format!("{probe}: {set_up}"),
+    }
+}
+
+/// A, B and so on, and after Z, AA.
+fn letter(number: usize) -> String {
+    let last = char::from(b'A' + (number % 26) as u8);
+    (number / 26).checked_sub(1).map(letter).unwrap_or_default() + last.encode_utf8(&mut [0; 4])
 }
 
 impl<'a> Grid<'a> {
     pub fn of(run: &'a Run) -> Grid<'a> {
-        let mut grid = Grid { kernels: IndexSet::new(), rows: IndexMap::new() };
+        let mut grid = Grid { kernels: IndexSet::new(), rows: IndexMap::new(), letters: BTreeMap::new() };
         for (index, record) in run.cells.iter().enumerate() {
             let (kernel, set_up) = record.kernel_and_set_up();
-            let label = match record.probe.as_str() {
-                "parity" => set_up.to_owned(),
-                "surface" => record.probe.clone(),
-                probe => format!("{probe}: {set_up}"),
-            };
             grid.kernels.insert(kernel);
-            grid.rows.entry(label).or_default().insert(kernel, index);
+            grid.rows.entry(row_label(&record.probe, set_up)).or_default().insert(kernel, index);
+        }
+        for row in grid.rows.values() {
+            let in_order = grid.kernels.iter().filter_map(|kernel| row.get(kernel).copied());
+            let users = in_order.filter(|index| run.cells[*index].is_users());
+            let mut outputs = IndexSet::new();
+            let numbers: Vec<_> = users
+                .filter_map(|index| Some((index, outputs.insert_full(run.cells[index].snapshot.as_ref()?).0)))
+                .collect();
+            grid.letters.extend(
+                numbers.into_iter().filter(|_| outputs.len() > 1).map(|(index, number)| (index, letter(number))),
+            );
         }
         grid
     }
 
-    /// The header row and then the others, each cell as `show` has it.
-    pub fn table(&self, run: &Run, show: impl Fn(&Record) -> String) -> Vec<Vec<String>> {
+    /// The footnote for the letters.
+    pub fn letters_note(&self) -> Option<&'static str> {
+        (!self.letters.is_empty()).then_some("In a row, cells with the same letter gave the same output.")
+    }
+
+    /// The header row and then the others. `show` gets each cell with its label.
+    pub fn table(&self, run: &Run, show: impl Fn(&Record, String) -> String) -> Vec<Vec<String>> {
         let header: Vec<String> = [""].iter().chain(&self.kernels).map(|name| (*name).to_owned()).collect();
-        let rows = self.rows.iter().map(|(label, row)| {
-            [label.clone()]
-                .into_iter()
-                .chain(
-                    self.kernels
-                        .iter()
-                        .map(|kernel| row.get(kernel).map(|index| show(&run.cells[*index])).unwrap_or_default()),
-                )
-                .collect()
+        let square = |index: &usize| {
+            let letter = self.letters.get(index).map(|letter| format!(" ({letter})")).unwrap_or_default();
+            show(&run.cells[*index], label(&run.cells[*index]) + &letter)
+        };
+        let rows = self.rows.iter().map(|(name, row)| {
+            let squares = self.kernels.iter().map(|kernel| row.get(kernel).map(square).unwrap_or_default());
+            [name.clone()].into_iter().chain(squares).collect()
         });
         [header].into_iter().chain(rows).collect()
     }
@@ -71,7 +98,7 @@ pub fn deviations(run: &Run) -> Option<String> {
 
 /// Such as `12 results: 1 drift, 11 match`.
 pub fn totals(run: &Run) -> String {
-    let mut counts: std::collections::BTreeMap<Status, usize> = Default::default();
+    let mut counts: BTreeMap<Status, usize> = Default::default();
     run.cells.iter().for_each(|record| *counts.entry(record.status).or_default() += 1);
     let others = [
         (run.missing.len(), "missing"),
@@ -83,6 +110,11 @@ pub fn totals(run: &Run) -> String {
         .map(|(status, count)| format!("{count} {status}"))
         .chain(others.iter().filter(|(count, _)| *count > 0).map(|(count, word)| format!("{count} {word}")));
     format!("{} results: {}", run.cells.len(), peakrig_report::text::list(parts))
+}
+
+/// What a new cell gave, unless a diff from an older kernel says more.
+pub fn output_of_new<'a>(finding: &Finding, record: &'a Record) -> Option<&'a str> {
+    record.snapshot.as_deref().filter(|_| finding.kind == Kind::New && (record.is_users() || record.diff.is_none()))
 }
 
 /// What a finding has to say, but for its title and its cells.
@@ -100,6 +132,7 @@ pub fn details(finding: &Finding, run: &Run, diff_lines: usize) -> String {
         record.message.as_deref().map(|message| head(message, 110 * record.signatures.len().max(1))),
         comparison,
         record.diff.as_deref().filter(|diff| !diff.is_empty()).map(|diff| head(diff, diff_lines)),
+        output_of_new(finding, record).map(|output| format!("It gave:\n{}", head(output, diff_lines))),
         finding.bisection.as_ref().map(|bisection| bisection.render(false)),
         finding.not_bisected.as_ref().map(|why| format!("Not bisected: {}", head(why, 5))),
         Some(format!("Reproduce: {}", record.reproduce)),

@@ -20,18 +20,23 @@ pub fn write(run: &Run, to: &mut dyn Write) -> Result<()> {
         status.set_type("missing").set_message("no shard has a result for this cell");
         (task.split('/').next().unwrap_or_default(), TestCase::new(plain(task), status))
     });
-    let cases = run.cells.iter().flat_map(|record| {
-        [case(record)].into_iter().chain(tests(record)).map(|case| (record.kernel_and_set_up().0, case))
-    });
-    for (kernel, case) in cases.chain(missing) {
+    let mut add = |kernel, case| {
         suites.entry(kernel).or_insert_with(|| TestSuite::new(plain(kernel))).add_test_case(case);
+    };
+    for record in &run.cells {
+        let has_more = record.is_users() || record.outcome == Some(OutcomeKind::NotHosted);
+        let answer = if has_more { record.answer()? } else { None };
+        for case in [case(record, answer.as_ref())].into_iter().chain(tests(record, answer.as_ref())) {
+            add(record.kernel_and_set_up().0, case);
+        }
     }
+    missing.for_each(|(kernel, case)| add(kernel, case));
     Ok(Report::new("peakrig").add_test_suites(suites.into_values()).serialize(to)?)
 }
 
 /// Each has its own result, whatever the snapshot says.
-fn tests(record: &Record) -> impl Iterator<Item = TestCase> {
-    record.report.iter().filter_map(Answer::suite).flat_map(|suite| &suite.tests).map(|test| {
+fn tests(record: &Record, answer: Option<&Answer>) -> impl Iterator<Item = TestCase> {
+    answer.and_then(Answer::suite).into_iter().flat_map(|suite| &suite.tests).map(|test| {
         let mut status = match test.result {
             TestResult::Pass => TestCaseStatus::success(),
             TestResult::Fail => TestCaseStatus::non_success(NonSuccessKind::Failure),
@@ -44,7 +49,7 @@ fn tests(record: &Record) -> impl Iterator<Item = TestCase> {
     })
 }
 
-fn case(record: &Record) -> TestCase {
+fn case(record: &Record, answer: Option<&Answer>) -> TestCase {
     let mut status = TestCaseStatus::success();
     if !record.is_green() {
         let measured = record.diff.as_ref().or(record.snapshot.as_ref());
@@ -61,7 +66,7 @@ fn case(record: &Record) -> TestCase {
             .set_description(parts.join("\n\n"));
     } else if record.outcome == Some(OutcomeKind::NotHosted) {
         status = TestCaseStatus::skipped();
-        status.set_message(plain(&record.report.iter().flat_map(|answer| answer.reasons()).collect::<String>()));
+        status.set_message(plain(&answer.into_iter().flat_map(Answer::reasons).collect::<String>()));
     }
     if let Some(first_failure) = &record.retried {
         let mut rerun = TestRerun::new(NonSuccessKind::Error);

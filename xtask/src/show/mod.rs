@@ -8,3 +8,4 @@ mod markdown;
 mod page;
 mod summary;
 pub mod terminal;
+mod words;

@@ -2,8 +2,9 @@
 
 use peakrig_report::text::list;
 
-use super::grid::{Grid, details, deviations, label, totals};
+use super::grid::{Grid, details, deviations, totals};
 use super::markdown::{block, inline, table};
+use super::words;
 use crate::base::text::head;
 use crate::model::run::{Finding, Run};
 
@@ -11,15 +12,16 @@ use crate::model::run::{Finding, Run};
 const ROOM_FOR_FINDINGS: usize = 45_000;
 
 pub fn render(run: &Run) -> String {
-    let mut blocks = vec![format!("# peakrig: {}", totals(run))];
+    let mut blocks = vec![format!("# {}", inline(&words::lead(run))), totals(run)];
     let (behaviour, others): (Vec<&Finding>, Vec<&Finding>) =
         run.findings.iter().partition(|finding| finding.is_behaviour());
     let mut room = ROOM_FOR_FINDINGS;
     for (heading, findings) in [("Changes of behaviour", behaviour), ("Errors and lost coverage", others)] {
         blocks.extend((!findings.is_empty()).then(|| format!("## {heading}")));
         for finding in findings {
-            let body = format!("{}\n\n{}", inline(&head(&list(&finding.cells), 1)), block(&details(finding, run, 60)));
-            blocks.push(format!("### {}", inline(&finding.title())));
+            let cells = format!("{}: {}", finding.title(), head(&list(&finding.cells), 1));
+            let body = format!("{}\n\n{}", inline(&cells), block(&details(finding, run, 60)));
+            blocks.push(format!("### {}", inline(&words::heading(finding, run))));
             blocks.push(if body.len() <= room { body } else { "See index.html.".to_owned() });
             room = room.saturating_sub(blocks.last().map_or(0, String::len));
         }
@@ -27,8 +29,10 @@ pub fn render(run: &Run) -> String {
     for (heading, items) in [("Missing cells", &run.missing), ("Snapshots that no cell owns", &run.orphans)] {
         blocks.extend((!items.is_empty()).then(|| format!("## {heading}\n\n{}", block(&head(&items.join("\n"), 100)))));
     }
-    let rows = Grid::of(run).table(run, label).into_iter().map(|row| row.iter().map(|text| inline(text)).collect());
+    let grid = Grid::of(run);
+    let rows = grid.table(run, |_, label| label).into_iter().map(|row| row.iter().map(|text| inline(text)).collect());
     blocks.push(format!("## Verdicts\n\n{}", table(rows)));
     blocks.extend(deviations(run).map(|note| inline(&note)));
+    blocks.extend(grid.letters_note().map(str::to_owned));
     blocks.join("\n\n") + "\n"
 }

@@ -6,7 +6,8 @@ use anyhow::Result;
 use console::Style;
 use serde::Serialize;
 
-use super::grid::{Grid, details, deviations, label, totals};
+use super::grid::{Grid, details, deviations, totals};
+use super::words;
 use crate::base::text::{columns, plain};
 use crate::model::run::{Record, Run};
 
@@ -21,16 +22,23 @@ pub fn line(record: &Record) -> String {
     )
 }
 
-/// Prints a result. A reader that has had enough is no error.
+/// Prints a result.
 pub fn print(text: &str) -> Result<()> {
-    match writeln!(std::io::stdout(), "{text}") {
+    unless_unread(writeln!(std::io::stdout(), "{text}"))
+}
+
+/// A reader that has had enough is no error.
+fn unless_unread(written: std::io::Result<()>) -> Result<()> {
+    match written {
         Err(error) if error.kind() == std::io::ErrorKind::BrokenPipe => Ok(()),
         other => Ok(other?),
     }
 }
 
 pub fn print_json(value: &impl Serialize) -> Result<()> {
-    print(&serde_json::to_string_pretty(value)?)
+    let mut out = std::io::BufWriter::new(std::io::stdout().lock());
+    let written = serde_json::to_writer_pretty(&mut out, value).map_err(std::io::Error::from);
+    unless_unread(written.and_then(|()| writeln!(out)).and_then(|()| out.flush()))
 }
 
 /// Colours the lines of a diff, where standard output takes colour.
@@ -46,18 +54,19 @@ pub fn coloured(text: &str) -> String {
 }
 
 pub fn render(run: &Run) -> String {
-    let show = |record: &Record| -> String {
-        if record.is_green() { Style::new() } else { Style::new().red().bold() }
-            .apply_to(plain(&label(record)))
-            .to_string()
+    let show = |record: &Record, label: String| -> String {
+        if record.is_green() { Style::new() } else { Style::new().red().bold() }.apply_to(plain(&label)).to_string()
     };
-    let mut blocks = vec![columns(&Grid::of(run).table(run, show))];
+    let grid = Grid::of(run);
+    let mut blocks = vec![Style::new().bold().apply_to(words::lead(run)).to_string(), columns(&grid.table(run, show))];
     blocks.extend(deviations(run));
+    blocks.extend(grid.letters_note().map(str::to_owned));
     for finding in &run.findings {
         let members: Vec<_> =
             finding.records(run).map(|(_, record)| record).filter(|record| !record.is_green()).collect();
         if let [_, others @ ..] = &members[..] {
-            let mut lines = vec![Style::new().bold().apply_to(plain(&finding.title())).to_string()];
+            let mut lines =
+                vec![Style::new().bold().apply_to(words::heading(finding, run)).to_string(), plain(&finding.title())];
             lines.extend(members.iter().map(|record| format!("  {}", plain(&record.id))));
             lines.push(coloured(&details(finding, run, 30)));
             lines.extend(others.iter().map(|record| format!("           {}", plain(&record.reproduce))));

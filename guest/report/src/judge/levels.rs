@@ -152,22 +152,29 @@ impl Levels {
         }
     }
 
+    /// The number that a read is expected to give. It is asked for before the step is related.
+    pub fn expected_value(&self, op: Op, step: &Step) -> Option<u64> {
+        let Op::Read(fd, Some(expected)) = op else { return None };
+        self.level(expected, self.readings.get(&fd).copied(), step)
+    }
+
+    fn level(&self, relation: Relation, previous: Option<u64>, step: &Step) -> Option<u64> {
+        let (history, usage) = (self.history(step), step.usage_of(step.cgroup));
+        match relation {
+            Relation::Usage => usage[step.file],
+            Relation::Spike => history.spike,
+            Relation::OldPeak => history.peak,
+            Relation::Unchanged => previous,
+            Relation::RemovedPeak => history.removed_peak,
+            Relation::Zero => Some(0),
+            Relation::OtherUsage => usage[step.file.other()],
+            _ => None,
+        }
+    }
+
     /// Where levels coincide, the expected one names the reading.
     fn name(&self, value: u64, previous: Option<u64>, expected: Option<Relation>, step: &Step) -> Relation {
-        let history = self.history(step);
-        let usage = step.usage_of(step.cgroup);
-        let level = |relation: Relation| -> Option<u64> {
-            match relation {
-                Relation::Usage => usage[step.file],
-                Relation::Spike => history.spike,
-                Relation::OldPeak => history.peak,
-                Relation::Unchanged => previous,
-                Relation::RemovedPeak => history.removed_peak,
-                Relation::Zero => Some(0),
-                Relation::OtherUsage => usage[step.file.other()],
-                _ => None,
-            }
-        };
+        let level = |relation: Relation| self.level(relation, previous, step);
         let candidates = [
             Relation::Usage,
             Relation::OldPeak,

@@ -102,6 +102,28 @@ fn find(observation: &mut Observation) -> Judgements {
     judgements
 }
 
+impl Observation {
+    /// For each step, the number that the judge expects it to read, within the tolerance.
+    pub fn expected_values(&self) -> Vec<Option<u64>> {
+        let mut values = vec![None; self.steps.len()];
+        let Some(scale) = self.environment.scale() else { return values };
+        for file in File::BOTH {
+            let mut levels = Levels::new(scale, file);
+            for id in CheckId::in_running_order() {
+                levels.begin_check();
+                let steps =
+                    self.steps.iter().zip(&mut values).filter(|(step, _)| (step.check, step.under_test) == (id, file));
+                for (&op, (step, value)) in id.definition().ops.iter().zip(steps) {
+                    let _ = levels.advance(op, step);
+                    *value = levels.expected_value(op, step);
+                    levels.relate(op, step);
+                }
+            }
+        }
+        values
+    }
+}
+
 /// The first thing that went wrong decides. A check that was cut off before that has no judgement.
 fn walk(levels: &mut Levels, id: CheckId, steps: Vec<&mut Step>) -> Option<Judgement> {
     let protocol = id.definition();

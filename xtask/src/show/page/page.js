@@ -1,158 +1,128 @@
-// @ts-check
-"use strict";
+// The filter and the open cell. Both live in the address, so that links and Back keep them.
 
 /**
- * @typedef {{file: string, check: string, action: string, bytes: ?string, result: ?string,
- *   expected: ?string, usage: ?number, descriptor: ?string, reading: ?number}} Step
- * @typedef {{id: string, core: boolean, memory: ?string, swap: ?string}} Check
- * @typedef {{task: string, status: string, headline: ?string, release: ?string, message: ?string,
- *   retried: ?string, diff: ?string, snapshot: ?string, reproduce: string, console: string, log: string,
- *   reasons: ?string[], checks: ?Check[], steps: ?any[][]}} Cell
- * @typedef {Node | string} Child
+ * @typedef {{message: ?string, output: ?string, diff: ?string, sides: string[], bisection: ?string,
+ *   reproduce: string}} Finding
+ * @typedef {{kernels: string[], tests: [string, (?string)[]][]}} Suite
  */
 
-const MIB = 1 << 20;
+const dialog = /** @type {HTMLDialogElement} */ (byId("cell"));
+const fields = { filter: /** @type {HTMLInputElement} */ (byId("text")), show: /** @type {HTMLSelectElement} */ (byId("status")) };
+const squares = all("#grid a");
+const TITLE = document.title;
+/** What had the focus before a cell was opened. @type {?HTMLElement} */
+let origin = null;
 
-/**
- * Strings become text nodes, so nothing from a guest is ever parsed as markup.
- * @param {Element} node @param {Object<string, string | number>} attributes @param {Child[]} children
- * @returns {Element}
- */
-function fill(node, attributes, children) {
-  for (const [name, value] of Object.entries(attributes)) node.setAttribute(name, String(value));
-  node.append(...children);
-  return node;
+/** @type {() => URLSearchParams} */
+const state = () => new URLSearchParams(location.hash.slice(1));
+
+/** @param {URLSearchParams} base @param {Object<string, string>} changes @returns {string} */
+function address(base, changes) {
+  for (const [name, value] of Object.entries(changes)) value ? base.set(name, value) : base.delete(name);
+  return "#" + base.toString().replaceAll("%2F", "/");
 }
 
-/** @type {(tag: string, attributes: Object<string, string | number>, ...children: Child[]) => Element} */
-const html = (tag, attributes, ...children) => fill(document.createElement(tag), attributes, children);
+/** @type {(link: HTMLElement) => Object<string, string>} */
+const named = (link) => ({ cell: link.dataset.id ?? "", probe: link.dataset.probe ?? "" });
 
-/** @type {typeof html} */
-const svg = (tag, attributes, ...children) =>
-  fill(document.createElementNS("http://www.w3.org/2000/svg", tag), attributes, children);
-
-/** @param {string} text @returns {Element[]} */
-function diffLines(text) {
-  /** @type {(line: string) => string} */
-  const kind = (line) => (line.startsWith("+") ? "added" : /^-(?!-- )/.test(line) ? "removed" : "");
-  return text.split("\n").map((line) => html("span", { class: kind(line) }, line + "\n"));
+/** A word may stand anywhere, but does not end or start in the middle of a number. @param {string} word @returns {RegExp} */
+function pattern(word) {
+  const escaped = word.replace(/[\\^$.*+?()[\]{}|]/g, "\\$&");
+  return new RegExp((/^\d/.test(word) ? "(?<![\\d.])" : "") + escaped + (/\d$/.test(word) ? "(?!\\d)" : ""), "i");
 }
 
-/** @param {string[]} headings @param {Child[][]} rows @returns {Element} */
-function table(headings, rows) {
-  const head = html("tr", {}, ...headings.map((heading) => html("th", { scope: "col" }, heading)));
-  const body = rows.map((row) => html("tr", {}, ...row.map((value) => html("td", {}, value))));
-  return html("table", {}, html("thead", {}, head), html("tbody", {}, ...body));
-}
-
-/** @param {?string} outcome @returns {Child} */
-function mark(outcome) {
-  return outcome === "fail" ? html("span", { class: "wrong" }, "✗ fail") : outcome ? "✓ pass" : "– not measured";
-}
-
-/**
- * Usage as a line, and each reading as its descriptor's letter.
- * @param {Step[]} steps @returns {Element}
- */
-function chart(steps) {
-  const [width, height, left, top] = [900, 190, 44, 28];
-  const highest = Math.max(MIB, ...steps.flatMap((step) => [step.usage ?? 0, step.reading ?? 0]));
-  /** @type {(index: number) => number} */
-  const x = (index) => left + (index / steps.length) * (width - left - 30);
-  /** @type {(bytes: number) => number} */
-  const y = (bytes) => height - 8 - (bytes / highest) * (height - top - 16);
-  const picture = svg("svg", { viewBox: `0 0 ${width} ${height}`, role: "img" });
-  picture.append(svg("title", {}, `${steps[0].file}: usage and readings through the steps`));
-  for (let mib = 0; mib * MIB <= highest; mib += Math.ceil(highest / MIB / 4)) {
-    picture.append(svg("line", { class: "rule", x1: left, x2: width, y1: y(mib * MIB), y2: y(mib * MIB) }));
-    picture.append(svg("text", { x: 0, y: y(mib * MIB) + 3 }, `${mib} MiB`));
+/** @param {string} text @param {string} status @returns {void} */
+function filter(text, status) {
+  const patterns = text.split(/\s+/).filter(Boolean).map(pattern);
+  /** @type {Set<number>} */
+  const columns = new Set([0]);
+  for (const link of squares) {
+    const wanted = !status || link.dataset.status === status || link.classList.contains(status);
+    link.hidden = !(wanted && patterns.every((it) => it.test(`${link.dataset.id} ${link.dataset.probe}`)));
+    if (!link.hidden) columns.add(/** @type {HTMLTableCellElement} */ (link.parentElement).cellIndex);
   }
-  let [path, checks] = ["", 0];
-  steps.forEach((step, index) => {
-    if (step.check !== steps[index - 1]?.check) {
-      const labelY = 9 + (checks++ % 2) * 12;
-      picture.append(svg("line", { class: "rule", x1: x(index), x2: x(index), y1: labelY - 8, y2: height - 8 }));
-      picture.append(svg("text", { x: x(index) + 2, y: labelY }, step.check));
-    }
-    if (step.usage === null) return;
-    path += `${(steps[index - 1]?.usage ?? null) === null ? `M${x(index)} ` : "V"}${y(step.usage)}H${x(index + 1)}`;
-  });
-  picture.append(svg("path", { class: "usage", d: path }));
-  steps.forEach((step, index) => {
-    if (step.reading === null) return;
-    const [cx, cy] = [x(index + 0.5), y(step.reading)];
-    if (step.expected) picture.append(svg("circle", { class: "ring", cx, cy, r: 9 }));
-    const tip = svg("title", {}, `${step.action}: ${step.reading}, ${step.result}`);
-    picture.append(svg("text", { class: step.expected ? "reading wrong" : "reading", x: cx, y: cy }, step.descriptor ?? "", tip));
-  });
-  return picture;
-}
-
-/** @param {Step[]} steps @returns {Element} */
-function stepTable(steps) {
-  /** @type {(step: Step) => Child} */
-  const result = (step) =>
-    step.expected ? html("span", { class: "wrong" }, `✗ ${step.result}; expected: ${step.expected}`) : (step.result ?? "");
-  const rows = steps.map((step) => [step.check, step.action, step.bytes ?? "", String(step.usage ?? "–"), result(step)]);
-  return table(["check", "step", "bytes read", "usage", "result"], rows);
-}
-
-/** @param {Cell} cell @returns {Element[]} */
-function measurements(cell) {
-  /** @type {Step[]} */
-  const steps = (cell.steps ?? []).map(([file, check, action, bytes, result, expected, usage, descriptor, reading]) =>
-    ({ file, check, action, bytes, result, expected, usage, descriptor, reading }));
-  if (!cell.checks) return [];
-  const files = ["memory.peak", "memory.swap.peak"];
-  const runs = files.map((file) => steps.filter((step) => step.file === file)).filter((run) => run.length);
-  const rows = cell.checks.map((check) => [check.id + (check.core ? " (core)" : ""), mark(check.memory), mark(check.swap)]);
-  const legend = html("p", { class: "quiet" }, "The line is usage. Each letter is a descriptor's reading; a ring marks a wrong one.");
-  const charts = html("div", {}, ...runs.flatMap((run) => [html("h3", {}, run[0].file), chart(run)]), runs.length ? legend : "");
-  return [
-    html("div", { class: "beside" }, html("div", {}, html("h3", {}, "Checks"), table(["check", ...files], rows)), charts),
-    ...runs.map((run) => html("details", {}, html("summary", {}, `Steps on ${run[0].file}`), stepTable(run))),
-  ];
-}
-
-/** @returns {void} */
-function showCell() {
-  const data = document.getElementById(location.hash.replace("#cell-", "data-"));
-  const section = document.getElementById("cell");
-  if (!data || !section) return;
-  /** @type {Cell} */
-  const cell = JSON.parse(data.textContent ?? "");
-  /** @type {(heading: string, text: ?string, open: boolean) => Element[]} */
-  const fold = (heading, text, open) =>
-    text ? [html("details", open ? { open: "" } : {}, html("summary", {}, heading), html("pre", {}, ...(heading === "Diff" ? diffLines(text) : [text])))] : [];
-  section.replaceChildren(
-    html("h2", {}, cell.task),
-    html("p", {}, [cell.status, cell.headline, cell.release].filter(Boolean).join(" · ")),
-    ...(cell.reasons ?? []).map((reason) => html("p", {}, reason)),
-    html("pre", {}, cell.reproduce),
-    ...fold("Message", cell.message, true),
-    ...fold("Diff", cell.diff, true),
-    ...measurements(cell),
-    ...fold("Snapshot as measured", cell.snapshot, !cell.checks),
-    ...fold("The first attempt, which the rig failed", cell.retried, false),
-    ...fold("Kernel log", cell.log, false),
-    ...fold("Console log", cell.console || "(empty)", false),
-  );
-  for (const link of document.querySelectorAll("#grid a")) link.toggleAttribute("aria-current", link.getAttribute("href") === location.hash);
-  section.scrollIntoView();
-}
-
-/** @returns {void} */
-function filter() {
-  const [text, status] = ["text", "status"].map((id) => /** @type {HTMLInputElement} */ (document.getElementById(id)).value.trim());
-  for (const link of document.querySelectorAll("#grid a")) {
-    const wanted = !status || link.getAttribute("data-status") === status || link.classList.contains(status);
-    link.toggleAttribute("hidden", !(wanted && link.getAttribute("title")?.includes(text)));
+  for (const row of /** @type {HTMLTableElement} */ (byId("grid")).rows) {
+    row.hidden = row.rowIndex > 0 && !row.querySelector("a:not([hidden])");
+    for (const cell of row.cells) cell.hidden = !columns.has(cell.cellIndex);
   }
-  for (const row of document.querySelectorAll("#grid tbody tr")) row.toggleAttribute("hidden", !row.querySelector("a:not([hidden])"));
+  const isOn = Boolean(patterns.length || status);
+  const total = `${squares.length} ${squares.length === 1 ? "cell" : "cells"}`;
+  byId("count").textContent = isOn ? `${squares.filter((link) => !link.hidden).length} of ${total}` : total;
+  byId("clear").hidden = !isOn;
 }
 
-for (const block of document.querySelectorAll("pre.diff")) block.replaceChildren(...diffLines(block.textContent ?? ""));
-addEventListener("input", filter);
-addEventListener("submit", (event) => event.preventDefault());
-addEventListener("hashchange", showCell);
-showCell();
+/** @param {string} id @param {string} probe @returns {Promise<void>} */
+async function openCell(id, probe) {
+  const square = squares.find((link) => link.dataset.id === id && link.dataset.probe === probe);
+  const asked = location.hash;
+  const details = square?.dataset.stored
+    ? await cellDetails(id, probe, await stored(Number(square.dataset.stored)))
+    : [note(square ? `This cell is missing: ${MEANINGS.missing}.` : "This run has no such cell.")];
+  if (location.hash !== asked) return;
+  byId("name").textContent = `${probe} on ${id}`;
+  document.title = `peakrig: ${probe} on ${id}`;
+  byId("details").replaceChildren(...details);
+  origin ??= square ?? null;
+  if (!dialog.open) dialog.showModal();
+  dialog.scrollTop = 0;
+  byId("name").focus();
+}
+
+/** Makes the page what its address says. @returns {void} */
+function follow() {
+  const now = state();
+  for (const [name, field] of Object.entries(fields)) field.value = now.get(name) ?? "";
+  filter(fields.filter.value, fields.show.value);
+  const id = now.get("cell");
+  if (id) return void openCell(id, now.get("probe") ?? "parity");
+  dialog.close();
+  origin?.focus();
+  [origin, document.title] = [null, TITLE];
+}
+
+/** @param {"pushState" | "replaceState"} how @param {Object<string, string>} changes @returns {void} */
+function go(how, changes) {
+  history[how](null, "", address(state(), changes));
+  follow();
+}
+
+/** @type {Object<string, (value: any) => Element[]>} */
+const DRAW = {
+  finding: (/** @type {Finding} */ it) => [
+    ...block("Message", it.message),
+    ...block("What it gave", it.output),
+    ...(it.diff ? [beforeAndAfter(it.diff, it.sides)] : []),
+    ...block("Since which release", it.bisection),
+    ...command(it.reproduce),
+  ],
+  suite: (/** @type {Suite} */ it) => [
+    table(["test", ...it.kernels], it.tests.map(([name, results]) =>
+      [name, ...results.map((result) => (result === "fail" ? wrong("fail") : (result ?? "not run")))])),
+  ],
+};
+
+for (const details of all("details[data-draw]")) {
+  const { draw, stored: number } = details.dataset;
+  if (!number) continue;
+  details.addEventListener("toggle", async () => details.append(...DRAW[draw ?? ""](await stored(Number(number)))), { once: true });
+}
+for (const link of all("a[data-id]")) {
+  link.setAttribute("href", address(new URLSearchParams(), named(link)));
+  link.title = `${link.dataset.probe} on ${link.dataset.id}`;
+  link.addEventListener("click", (event) => {
+    if (event.ctrlKey || event.metaKey || event.shiftKey) return;
+    event.preventDefault();
+    origin = link;
+    go("pushState", named(link));
+  });
+}
+const closeCell = () => go("pushState", { cell: "", probe: "" });
+byId("close").addEventListener("click", closeCell);
+dialog.addEventListener("close", () => !dialog.open && state().has("cell") && closeCell());
+dialog.addEventListener("cancel", (event) => (event.preventDefault(), closeCell()));
+byId("filters").addEventListener("input", () => go("replaceState", { filter: fields.filter.value, show: fields.show.value }));
+byId("filters").addEventListener("submit", (event) => event.preventDefault());
+byId("clear").addEventListener("click", () => (go("replaceState", { filter: "", show: "" }), fields.filter.focus()));
+addEventListener("hashchange", follow);
+addEventListener("pageshow", follow);
+follow();
