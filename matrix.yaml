@@ -35,16 +35,28 @@ profiles:
   # the cgroup families.
   nightly:
     kernel: &pinned ["5.10", "6.1", "6.12", "6.12-generic", "6.16", "6.18", "6.19", "7.0", "7.1", "7.2", "7.3"]
-    swap: [none, partition, file, zram, zswap, capped, unaccounted]
+    swap: &every-swap [none, partition, file, zram, zswap, capped, unaccounted]
     include:
       - kernel: *pinned
-        delegation: [user, namespace, withheld, read-only, disabled, v1, systemd-service, systemd-user, nspawn, nspawn-delegated]
+        delegation: &every-delegation [user, namespace, withheld, read-only, disabled, v1, systemd-service, systemd-user, nspawn, nspawn-delegated]
       - kernel: &resettable ["6.12", "6.12-generic", "6.16", "6.18", "6.19", "7.0", "7.1", "7.2", "7.3"]
         swap: &back-ends [partition, file, zram, zswap]
         reclaim: natural
       - {kernel: "7.0", swap: none, delegation: [withheld, nspawn]}
       - {kernel: *pinned, probes: cgroup-*}
       - kernel: *pinned
+        delegation: [user, namespace]
+        probes: [cgroup-core, cgroup-kill, cgroup-pids, cgroup-pressure]
+
+  # The same on arm64, with pages of 4 and of 16 KiB.
+  nightly-arm64:
+    kernel: &arm64 ["7.3-arm64", "7.3-arm64-16k"]
+    swap: *every-swap
+    include:
+      - {kernel: *arm64, delegation: *every-delegation}
+      - {kernel: *arm64, swap: *back-ends, reclaim: natural}
+      - {kernel: *arm64, probes: cgroup-*}
+      - kernel: *arm64
         delegation: [user, namespace]
         probes: [cgroup-core, cgroup-kill, cgroup-pids, cgroup-pressure]
 
@@ -68,7 +80,7 @@ expect:
   - {cells: "{5.10,6.1}/*/root/*", verdict: unsupported}
   - cells: "{6.12*,6.16,6.18,6.19,7.*,latest}/{partition,file}/{root,user,namespace,systemd-*,nspawn-delegated}/*"
     verdict: pass
-  - {cells: "{6.12*,6.16,6.18,7.2,7.3}/zram/root/*", verdict: pass}
+  - {cells: "{6.12*,6.16,6.18,7.2,7.3*}/zram/root/*", verdict: pass}
   - {cells: "{6.12-generic,7.*}/zswap/root/*", verdict: pass}
   - {cells: "{6.12*,6.16,6.18,6.19,7.*}/none/*", verdict: blocked}
   - {cells: "{6.12*,6.16,6.18,6.19,7.*}/capped/root/*", verdict: inconclusive}

@@ -120,6 +120,11 @@ def cases(kernel: str, image: Path, release: str, has_9p: bool, beside: str | No
     if not has_9p:
         families = [PEAKRIG, "run", "--profile=nightly", "--accel=tcg", "--probe=cgroup-*", f"{kernel}/*/root"]
         found.append(Case("peakrig run (ten cgroup families)", families, "10 results: 10 match"))
+        for name, machine in [("7.3", "x86_64"), ("7.3-arm64", "aarch64")]:
+            command = [PEAKRIG, "exec", "--kernel", name, *guest[2:], "--swap=none", f"--timings={TIMINGS}", "--", "uname", "-m"]
+            found.append(Case(f"peakrig exec, Debian's {name}", command, machine))
+        bisect = [PEAKRIG, "bisect", "--old=6.1", "--new=7.3", "--accel=tcg", "--check=reset-literal", "--restart"]
+        found.append(Case("peakrig bisect, 6.1 to 7.3", bisect, "@BISECT@"))
     found += [
         Case("virtme-ng", ["script", "-qec", vng, "/dev/null"], release, is_peer=True),
     ]

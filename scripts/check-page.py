@@ -82,8 +82,8 @@ def a_changed_cell_has_labelled_sides_the_expected_value_and_a_command_to_copy(p
     expect(cell.locator("circle.ring")).to_have_count(2)
     found, wanted = (cell.locator("tr:has(.wrong)").first.locator("td").nth(column).inner_text() for column in (3, 4))
     amounts = [int(re.sub(r"\D", "", text)) for text in (found, wanted)]
-    assert "current usage" in found and "the new spike" in wanted and amounts[0] < amounts[1], (found, wanted)
-    assert not re.search(r"\b(null|undefined|NaN)\b", cell.text_content() or "null")
+    assert "current usage" in found and "unchanged" in wanted and amounts[0] < amounts[1], (found, wanted)
+    assert not re.search(r"\b(null|undefined|NaN)\b", " ".join(cell.locator("td").all_text_contents()))
     cell.get_by_role("button", name="Copy").click()
     expect(cell.get_by_role("button", name="Copied")).to_be_visible()
     page.keyboard.press("Escape")

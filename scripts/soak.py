@@ -3,6 +3,7 @@
 
 soak.py verdicts   at least 300 runs of the `back-ends` profile; half with twice the guests as cores
 soak.py families   the ten cgroup families on three kernels, 20 times each; half with the cores oversubscribed
+soak.py arm64      at least 50 of the arm64 cells that measure swap; half with twice the guests as cores
 soak.py starts     1,000 starts in a row
 """
 
@@ -43,7 +44,7 @@ def families(rounds: int = 20) -> bool:
     return sound
 
 
-def verdicts(wanted: int = 300) -> bool:
+def verdicts(wanted: int = 300, cells: tuple[str, ...] = ("--profile=back-ends",)) -> bool:
     sound: bool = True
     for jobs in (CORES, 2 * CORES):
         counts: collections.Counter[str] = collections.Counter()
@@ -51,10 +52,14 @@ def verdicts(wanted: int = 300) -> bool:
         while counts.total() < wanted / 2:
             cpus: int = 1 + rounds % 2
             rounds += 1
-            flags: list[str] = ["--profile=back-ends", f"--jobs={jobs}", f"--cpus={cpus}"]
+            flags: list[str] = [*cells, f"--jobs={jobs}", f"--cpus={cpus}"]
             sound &= tally(flags, counts)
         print(f"{jobs} guests at a time on {CORES} cores: {dict(counts)}", flush=True)
     return sound
+
+
+def arm64() -> bool:
+    return verdicts(50, ("--profile=nightly-arm64", "--probe=parity", "*/{partition,file,zram,zswap}/root/*"))
 
 
 def leftovers(temporary: Path) -> set[str]:
@@ -91,7 +96,7 @@ def starts(count: int = 1000) -> bool:
 
 if __name__ == "__main__":
     os.chdir(Path(__file__).parent.parent)
-    soaks: dict[str, Callable[[], bool]] = {"verdicts": verdicts, "families": families, "starts": starts}
+    soaks: dict[str, Callable[[], bool]] = {"verdicts": verdicts, "families": families, "arm64": arm64, "starts": starts}
     if len(sys.argv) != 2 or sys.argv[1] not in soaks:
         sys.exit(__doc__)
     sys.exit(0 if soaks[sys.argv[1]]() else 1)

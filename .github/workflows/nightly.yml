@@ -71,7 +71,7 @@ jobs:
         continue-on-error: true
         with:
           binary: tonight/peakrig
-          profile: nightly latest
+          profile: nightly nightly-arm64 latest
           args: --shard ${{ matrix.shard }}/${{ env.SHARDS }}
           artifact: shard-${{ matrix.shard }}
 

@@ -20,9 +20,10 @@ jobs:
           persist-credentials: false
       - name: Check that the tag is the version
         run: test "v$(cargo pkgid peakrig | sed 's/.*[@#]//')" = "$GITHUB_REF_NAME"
-      - name: Build the tarball
+      - name: Build the tarballs
         run: |
           cargo xtask dist --out dist
+          cargo xtask dist --out dist --arch arm64
           cd dist
           sha256sum -- *.tar.gz > SHA256SUMS
       - name: Run it in a root that has no C library
@@ -30,7 +31,7 @@ jobs:
           sudo apt-get update -qq
           sudo apt-get install -y -qq busybox-static
           .github/scripts/kvm.sh
-          sudo --preserve-env=PEAKRIG_MIRROR scripts/bare-root.sh dist/*.tar.gz
+          sudo --preserve-env=PEAKRIG_MIRROR scripts/bare-root.sh dist/*-x86_64-linux.tar.gz
       - uses: actions/upload-artifact@v7
         with:
           name: dist

@@ -60,6 +60,31 @@ fn a_reader_or_a_command_that_stops_early_ends_it() {
 }
 
 #[test]
+fn a_command_needs_no_ssh_and_what_it_leaves_behind_disturbs_nothing() {
+    let place = Place::new();
+    // The copy out is a second job, which finds the first one's unread input on the port.
+    let line = "'echo made > file; yes >&2 & sleep 1000 & head -c 2; sleep 1'";
+    let ran =
+        place.shell(&format!("yes | \"$PEAKRIG\" {EXEC} --timings t --copy-out file -- sh -c {line} 2> /dev/null"));
+    assert_eq!([ran.exits(0).stdout, place.read("file")], ["y\n", "made\n"]);
+    let stages = crate::support::column(&serde_json::from_str(&place.read("t")).unwrap(), "stage");
+    assert!(stages.contains(&"run".into()) && !stages.contains(&"ssh".into()), "{stages:?}");
+
+    place.run(&format!("{EXEC} -- sh -c 'exec > file 2>&1; cat; sleep 1; exit 9'")).exits(9);
+    let killer = "sh -c 'kill -9 $PPID; sleep 1000'";
+    place.run(&format!("{EXEC} -- {killer}")).exits(125).says("the process that waits for the command was killed");
+}
+
+#[test]
+fn a_cache_in_an_overlays_lower_layer_can_be_emptied() {
+    let place = place_with_rig().own_cache(&["runc"]);
+    let inner = format!("--env=PEAKRIG_CACHE={}", place.path("cache").display());
+    let mut command = Place::new().command(&format!("{EXEC} --host-root {}", shell_words::quote(&inner)));
+    command.current_dir(place.path("")).args(["--", "sh", "-ec", "./rig clean --all >&2; echo cache/packages/*"]);
+    assert_eq!(Outcome::from(command.output().unwrap()).exits(0).stdout, "cache/packages/*\n");
+}
+
+#[test]
 fn files_environment_and_folder_reach_every_kind_of_cell() {
     for (delegation, uid) in [("user", 1000), ("namespace", 0), ("systemd-service", 1000), ("nspawn", 0)] {
         let place = Place::new();

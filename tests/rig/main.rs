@@ -1,5 +1,6 @@
 //! Tests that drive the real command line, and boot real guests.
 
+mod arm64;
 mod bisect;
 mod doctor;
 mod downloads;

@@ -20,7 +20,7 @@ fn hostile_guest_output_stays_text() {
         assert!(!text.contains(['\x1b', '\0', '\x07']));
     }
 
-    assert!(!page.contains("<img") && page.matches("</script>").count() == 2);
+    assert!(!page.contains("<img") && page.matches("</script>").count() == page.matches("<script").count());
     let document = roxmltree::Document::parse(&junit).unwrap();
     let failure = document.descendants().find(|node| node.has_tag_name("failure")).unwrap();
     assert!(failure.text().unwrap().contains("+</script><img src=x onerror=alert(1)>]]></failure>&amp;\n"));

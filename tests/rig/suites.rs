@@ -30,7 +30,7 @@ fn each_test_is_a_line_a_case_and_a_row() {
         .map(|case| (case.attribute("name").unwrap(), case.first_element_child().map(|child| child.tag_name().name())))
         .collect();
     assert_eq!(cases, [(CELL, None), ("b", None), ("<a>", Some("failure")), ("c", Some("skipped"))]);
-    assert!(place.read("out/index.html").contains(r#"&lt;a&gt;</th><td class="wrong">fail</td>"#));
+    assert!(place.read("out/index.html").contains("3 tests, of which 1 fail or differ"));
     place.run("probe --probe mine --swap none").exits(1);
 
     place.write("tap", "1..3\nok 1 c # SKIP other words\nok 2 b # time=9ms\nnot ok 3 <a>\n");

@@ -60,6 +60,7 @@ fn obey(order: Order, servers: &mut Servers, log: &Log) -> Result<News> {
             return devices::survey(modules::exist() && !mounted).map(News::Started);
         }
         Order::Preload => {
+            delegation::prepare();
             servers.stand_by().context("starting dropbear")?;
             ["nvme", "virtio_blk", "virtiofs", "9pnet_virtio", "9p", "overlay"]
                 .into_iter()

@@ -5,6 +5,7 @@ use std::io::Read;
 use std::os::fd::{FromRawFd, RawFd};
 use std::os::unix::process::CommandExt;
 use std::process::Command;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, Result, ensure};
 use nix::errno::Errno;
@@ -24,10 +25,38 @@ pub const V1_MEMORY: &str = "/run/cgroup-v1/memory";
 const PARENT: &str = "/sys/fs/cgroup/rig";
 const CELL: &str = "/sys/fs/cgroup/rig/cell";
 
+/// Whether [`prepare`] has done its work.
+static PREPARED: AtomicBool = AtomicBool::new(false);
+
+/// Makes what the set-ups without systemd have in common, before the guest is saved. Whatever keeps it from
+/// that, [`make`] meets again and reports.
+pub fn prepare() {
+    let made = || {
+        mount()?;
+        system::make_dir(CELL)?;
+        [CGROUP, PARENT].into_iter().try_for_each(|dir| enable(dir, &["memory"]))?;
+        has_memory(CELL)
+    };
+    PREPARED.store(!exists(systemd::PROGRAM) && made().is_ok_and(|has| has), Ordering::Relaxed);
+}
+
+fn mount() -> Result<()> {
+    if exists(format!("{CGROUP}/cgroup.controllers")) {
+        return Ok(());
+    }
+    system::mount("cgroup2", CGROUP, "cgroup2", MsFlags::empty(), "nsdelegate,memory_recursiveprot")
+        // Kernels before 5.7 do not know the second option.
+        .or_else(|_| system::mount("cgroup2", CGROUP, "cgroup2", MsFlags::empty(), "nsdelegate"))
+}
+
 /// Makes the cell's cgroups and namespaces, and says how a command gets in.
 pub fn make(setup: &Setup, controllers: &Controllers) -> Result<Entry> {
     let delegation = setup.delegation;
     let mut entry = Entry { delegation, host_root: setup.host_root.is_some(), ..Entry::default() };
+    let is_plain = controllers.needed.is_empty() && controllers.wanted.is_empty() && setup.swap != Swap::Capped;
+    if PREPARED.load(Ordering::Relaxed) && delegation == Delegation::Root && is_plain {
+        return Ok(entry);
+    }
     if delegation == Delegation::V1 {
         system::mount("cgroup", V1_MEMORY, "cgroup", MsFlags::empty(), "memory").or_else(|error| {
             let complaint = v1_complaint().unwrap_or_default();
@@ -36,9 +65,7 @@ pub fn make(setup: &Setup, controllers: &Controllers) -> Result<Entry> {
         })?;
     }
     if !delegation.needs_systemd() {
-        system::mount("cgroup2", CGROUP, "cgroup2", MsFlags::empty(), "nsdelegate,memory_recursiveprot")
-            // Kernels before 5.7 do not know the second option.
-            .or_else(|_| system::mount("cgroup2", CGROUP, "cgroup2", MsFlags::empty(), "nsdelegate"))?;
+        mount()?;
     }
     if matches!(delegation, Delegation::Disabled | Delegation::V1) {
         ensure!(!has_memory(CGROUP)?, "cgroup2 still has the memory controller");
@@ -75,8 +102,9 @@ pub fn make(setup: &Setup, controllers: &Controllers) -> Result<Entry> {
     } else {
         system::make_dir(CELL)?;
         enable(CGROUP, &controllers)?;
-        if delegation != Delegation::Withheld {
-            enable(PARENT, &controllers)?;
+        match delegation {
+            Delegation::Withheld => system::write(format!("{PARENT}/cgroup.subtree_control"), "-memory")?,
+            _ => enable(PARENT, &controllers)?,
         }
         if delegation.uid() == MAPPED_ROOT {
             entry.namespaces_of = Some(hold_user_namespace()?);

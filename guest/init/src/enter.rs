@@ -29,7 +29,7 @@ const TROUBLE: &str = "/run/peakrig/trouble";
 const SFTP_SERVER: &str = "/usr/lib/sftp-server";
 
 /// How to get into the cell. Until there is a cell, commands run as plain root.
-#[derive(Default, Serialize, Deserialize)]
+#[derive(Default, PartialEq, Serialize, Deserialize)]
 pub struct Entry {
     pub delegation: Delegation,
     pub host_root: bool,
@@ -184,7 +184,7 @@ impl Entry {
     }
 
     pub fn save(&self) -> Result<()> {
-        system::write(ENTRY, serde_json::to_vec(self)?)
+        if *self == Entry::default() { Ok(()) } else { system::write(ENTRY, serde_json::to_vec(self)?) }
     }
 
     fn namespace(&self, name: &str) -> Result<File> {
@@ -201,7 +201,7 @@ impl Entry {
             join_cgroup(dir)?;
         }
         // So that the command can open /dev/stdout and its terminal again.
-        for fd in 0..3 {
+        for fd in (0..3).filter(|_| self.delegation.uid() != 0) {
             system::chown(format!("/proc/self/fd/{fd}"), self.delegation.uid())?;
         }
         if self.delegation == Delegation::ReadOnly {

@@ -17,7 +17,9 @@ pub const HOME: &str = "/work";
 const SCRATCH: &str = "/scratch";
 
 pub fn mount(setup: &Setup, additions: &Additions) -> Result<()> {
-    system::chown(HOME, setup.delegation.uid())?;
+    if setup.delegation.uid() != 0 {
+        system::chown(HOME, setup.delegation.uid())?;
+    }
     let mut root = "/";
     let mut scratch = SCRATCH;
     if let Some(keep) = &setup.host_root {

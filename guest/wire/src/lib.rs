@@ -63,7 +63,7 @@ pub fn for_pages(bytes: u64, page_size: u64) -> u64 {
 pub enum Order {
     /// The first order after a boot. Its reply, [`News::Started`], says that SSH is up.
     Start { freshness: Freshness, host_key: Vec<u8>, authorized_key: String },
-    /// Starts an SSH server and loads the drivers that most cells need, before the guest is saved.
+    /// Starts an SSH server, and makes the cgroups and loads the drivers that most cells need, before the guest is saved.
     Preload,
     /// From here on, the init also sends the kernel's log as it grows.
     SetUp { freshness: Freshness, setup: Setup, controllers: Controllers, additions: Additions },

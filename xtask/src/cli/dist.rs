@@ -10,13 +10,16 @@ use serde_json::Value;
 
 use super::linkage;
 use super::rig::RigFlags;
-use crate::base::{files, progress};
+use crate::base::input::bad_input;
+use crate::base::{cache, files, progress};
 use crate::model::arch::Arch;
 use crate::show::terminal;
-use crate::supply::builtin;
-use crate::supply::programs::Programs;
+use crate::supply::cross::Compilers;
+use crate::supply::programs::{NAMES, Programs};
+use crate::supply::store::Supply;
 
 #[derive(clap::Args)]
+#[command(after_help = "With --arch, the tarball is for hosts of that architecture. Either runs guests of both.")]
 pub struct Dist {
     /// The folder for the tarball
     #[arg(long, value_name = "DIR", default_value = "target/dist")]
@@ -30,30 +33,50 @@ impl Dist {
     /// `cli` is what the man pages and completions describe.
     pub fn run(&self, rig: &RigFlags, cli: clap::Command) -> Result<u8> {
         let here = std::env::current_dir()?;
+        let arch = rig.arch().unwrap_or(Arch::HOST);
         let Some(checkout) = here.ancestors().find(|dir| is_checkout(dir)).filter(|_| !self.no_build) else {
+            ensure!(arch == Arch::HOST, bad_input!("a tarball for {arch} is built in peakrig's checkout"));
             if !linkage::is_static() {
                 progress::note(
                     "this binary needs its host's C library; in peakrig's checkout, `dist` builds one that does not",
                 );
             }
-            return terminal::print(&self.pack(cli)?.display().to_string()).map(|()| 0);
+            let programs = [Arch::HOST, Arch::FOREIGN].map(|arch| Some((arch, Programs::built_in(arch)?)));
+            return self.pack(cli, arch, &std::env::current_exe()?, programs.into_iter().flatten());
         };
+        let supply = rig.open()?.supply;
+        let binary = build(checkout, &supply, arch)?;
+        if arch == Arch::FOREIGN {
+            return self.pack(
+                cli,
+                arch,
+                &binary,
+                [arch, Arch::HOST].map(|of| Ok((of, supply.programs(of)?))).into_iter().collect::<Result<Vec<_>>>()?,
+            );
+        }
         // It packs itself, so the man pages are its own.
-        let binary = build(checkout, &rig.open()?.supply.foreign_programs()?.dir)?;
         let status = Command::new(&binary).args(["dist", "--no-build", "--out"]).arg(&self.out).status()?;
         ensure!(status.success(), "{} could not pack itself ({status})", binary.display());
         Ok(0)
     }
 
-    fn pack(&self, mut cli: clap::Command) -> Result<PathBuf> {
+    /// Prints the tarball's path.
+    fn pack<'a>(
+        &self,
+        mut cli: clap::Command,
+        arch: Arch,
+        binary: &Path,
+        programs: impl IntoIterator<Item = (Arch, Programs<'a>)>,
+    ) -> Result<u8> {
         let mut contents = vec![
-            ("bin/peakrig".to_owned(), files::read(&std::env::current_exe()?)?),
-            ("bin/peakrig-probe".to_owned(), builtin::PROBE.to_vec()),
+            ("bin/peakrig".to_owned(), files::read(binary)?),
             ("LICENSE-MIT".to_owned(), include_bytes!("../../../LICENSE-MIT").to_vec()),
             ("LICENSE-APACHE".to_owned(), include_bytes!("../../../LICENSE-APACHE").to_vec()),
         ];
-        let foreign = format!("bin/peakrig-probe-{}", Arch::FOREIGN.machine());
-        contents.extend(Programs::built_in(Arch::FOREIGN).map(|programs| (foreign, programs.probe.to_vec())));
+        for (of, Programs { probe, .. }) in programs {
+            let ending = if of == arch { String::new() } else { format!("-{}", of.machine()) };
+            contents.push((format!("bin/peakrig-probe{ending}"), probe.to_vec()));
+        }
         let pages = tempfile::tempdir()?;
         clap_mangen::generate_to(cli.clone(), &pages)?;
         for page in walkdir::WalkDir::new(&pages).min_depth(1).sort_by_file_name().into_iter().flatten() {
@@ -69,7 +92,7 @@ impl Dist {
             contents.push((format!("share/{path}"), script));
         }
 
-        let name = format!("peakrig-{}-{}-linux", env!("CARGO_PKG_VERSION"), std::env::consts::ARCH);
+        let name = format!("peakrig-{}-{}-linux", env!("CARGO_PKG_VERSION"), arch.machine());
         let tarball = self.out.join(format!("{name}.tar.gz"));
         files::replace_with(&tarball, |file| {
             let mut builder: tar::Builder<GzEncoder<_>> =
@@ -83,7 +106,7 @@ impl Dist {
             }
             Ok(builder.into_inner()?.try_finish()?)
         })?;
-        Ok(tarball)
+        terminal::print(&tarball.display().to_string()).map(|()| 0)
     }
 }
 
@@ -91,15 +114,30 @@ fn is_checkout(dir: &Path) -> bool {
     files::read_text(&dir.join("xtask/Cargo.toml")).is_ok_and(|text| text.contains("\nname = \"peakrig\"\n"))
 }
 
-/// Builds an optimised, static binary that carries the guest programs in `foreign` too, and gives its path.
-fn build(checkout: &Path, foreign: &Path) -> Result<PathBuf> {
-    let output = Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into()))
+/// Builds an optimised, static binary for hosts of `arch`, and gives its path.
+fn build(checkout: &Path, supply: &Supply, arch: Arch) -> Result<PathBuf> {
+    // Cargo builds the guest programs of `arch`, and is handed the others.
+    let Programs { init, probe } = supply.programs(if arch == Arch::HOST { Arch::FOREIGN } else { Arch::HOST })?;
+    let others = checkout.join("target/other-programs").join(cache::key(&[init, probe].map(cache::digest)));
+    for (name, bytes) in NAMES.into_iter().zip([init, probe]).filter(|(name, _)| !others.join(name).exists()) {
+        files::replace(&others.join(name), bytes)?;
+    }
+    let cross =
+        (arch != Arch::HOST).then(|| Compilers::for_rust(supply, &checkout.join("target/cross/bin"))).transpose()?;
+    let output = cross
+        .as_ref()
+        .map_or_else(|| Command::new(std::env::var_os("CARGO").unwrap_or("cargo".into())), Compilers::cargo)
         .args(["rustc", "--locked", "--release", "--package=peakrig", "--bin=peakrig"])
+        .args(
+            cross
+                .iter()
+                .flat_map(|_| [format!("--target={}", arch.rust_target()), "--target-dir=target/cross".to_owned()]),
+        )
         .arg("--message-format=json-render-diagnostics")
         // For the last link only. From RUSTFLAGS it would reach OpenSSL's build as `-static`, which turns off threads.
         .args(["--", "-Ctarget-feature=+crt-static"])
         .env("LIBZ_SYS_STATIC", "1")
-        .env("PEAKRIG_FOREIGN_PROGRAMS", foreign)
+        .env("PEAKRIG_FOREIGN_PROGRAMS", others)
         .current_dir(checkout)
         .stderr(Stdio::inherit())
         .output()

@@ -108,12 +108,16 @@ struct BuildFlags {
     /// A shell command to run in place of make. It leaves a kernel at $PEAKRIG_KERNEL_OUT
     #[arg(long, global = true, value_name = "COMMAND", hide_short_help = true)]
     build_command: Option<String>,
-    /// Build or list kernels for x86-64 or arm64 [default: this host's]
+    /// Build, list or pack for x86-64 or arm64 [default: this host's]
     #[arg(long, global = true, value_parser = Arch::parse, hide_short_help = true)]
     arch: Option<Arch>,
 }
 
 impl RigFlags {
+    pub fn arch(&self) -> Option<Arch> {
+        self.builds.arch
+    }
+
     pub fn open(&self) -> Result<Rig> {
         let ArchiveFlags {
             mirror,

@@ -11,6 +11,8 @@ pub struct Board {
     pub devices: &'static [&'static str],
     /// Where devices are plugged in, if not at the root.
     pub bus: Option<&'static str>,
+    /// Whether a saved state has parts that QEMU makes only for a kernel. If not, reading the kernel is spared.
+    pub restores_with_kernel: bool,
     /// The console, and the end of probes for hardware that is not there.
     pub command_line: &'static [&'static str],
 }
@@ -21,9 +23,12 @@ const PC: Board = Board {
     nesting: "",
     devices: &[],
     bus: None,
+    restores_with_kernel: true,
     command_line: &[
         "console=ttyS0 reboot=t no_timer_check tsc=reliable nmi_watchdog=0 noreplace-smp",
         "8250.nr_uarts=1 i8042.nokbd i8042.noaux pci=lastbus=0",
+        // The init finds plugged devices by itself, so ACPI's event for them is only more code to run.
+        "acpi_mask_gpe=0x01",
     ],
 };
 
@@ -34,7 +39,12 @@ const VIRT: Board = Board {
     nesting: ",virtualization=on",
     devices: &["-device", "pci-bridge,id=plugs,chassis_nr=1,shpc=on,msi=off"],
     bus: Some("plugs"),
-    command_line: &["console=ttyAMA0"],
+    restores_with_kernel: false,
+    command_line: &[
+        "console=ttyAMA0",
+        // The bridge's hot-plug driver would switch off a device that the init has found by itself.
+        "initcall_blacklist=shpcd_init",
+    ],
 };
 
 pub fn of(arch: Arch) -> &'static Board {

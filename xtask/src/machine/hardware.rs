@@ -80,7 +80,7 @@ impl Hardware {
     }
 
     /// Everything but memory, the initramfs and the descriptors, which differ from start to start.
-    pub fn command(&self) -> Command {
+    pub fn command(&self, is_restore: bool) -> Command {
         let mut command = match &self.program {
             Program::Given(path) => Command::new(path),
             Program::Pinned(tools) => {
@@ -90,8 +90,16 @@ impl Hardware {
                 command
             }
         };
-        command.args(self.arguments()).arg("-kernel").arg(self.kernel.image());
+        command.args(self.arguments());
+        if !is_restore || board::of(self.kernel.platform.arch).restores_with_kernel {
+            command.arg("-append").arg(self.command_line()).arg("-kernel").arg(self.kernel.image());
+        }
         command
+    }
+
+    pub fn command_line(&self) -> String {
+        let own = board::of(self.kernel.platform.arch).command_line.iter().chain(COMMAND_LINE).copied();
+        own.chain(self.bare.kernel_arguments.iter().map(String::as_str)).collect::<Vec<_>>().join(" ")
     }
 
     pub fn arguments(&self) -> Vec<String> {
@@ -101,9 +109,6 @@ impl Hardware {
             Accel::Kvm => ("kvm", "host".to_owned()),
             Accel::Tcg | Accel::Auto => ("tcg,tb-size=256", cpu::emulated(arch, &self.bare)),
         };
-        let given = self.bare.kernel_arguments.iter().map(String::as_str);
-        let command_line =
-            board.command_line.iter().chain(COMMAND_LINE).copied().chain(given).collect::<Vec<_>>().join(" ");
         let cpus = self.bare.cpus.to_string();
         let memory = format!("{}M", self.bare.memory >> 20);
         [
@@ -126,7 +131,6 @@ impl Hardware {
             &["-device", &format!("virtserialport,chardev=port,nr={CONTROL_PORT}")],
             &["-device", &format!("virtserialport,chardev=module-port,nr={MODULE_PORT}")],
             &["-device", &format!("virtserialport,chardev=direct-port,nr={DIRECT_PORT}")],
-            &["-append", &command_line],
         ]
         .concat()
         .into_iter()

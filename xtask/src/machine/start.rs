@@ -3,6 +3,7 @@
 use anyhow::Result;
 use peakrig_report::environment::Environment;
 use peakrig_wire::Controllers;
+use peakrig_wire::axes::Delegation;
 
 use super::hardware::{Hardware, Preinstall};
 use super::vm::{Trail, Vm};
@@ -60,8 +61,10 @@ pub fn start(supply: &Supply, spec: &GuestSpec, preinstall: Preinstall) -> Resul
         let setup = devices::set_up(spec)?;
         let mut hardware = Hardware::new(supply, spec, preinstall)?;
         hardware.bare.accel = accel::choose(supply, &hardware)?;
-        // A set-up with a command line of its own would leave a large state for a single cell.
-        let is_alone = spec.cell.kernel_arguments().iter().any(Option::is_some);
+        // A set-up with a command line of its own would leave a large state for a single cell. So would `v1`,
+        // since in a saved guest cgroup2 has the memory controller already.
+        let is_alone =
+            spec.cell.kernel_arguments().iter().any(Option::is_some) || spec.cell.delegation == Delegation::V1;
         match spec.options.cold || spec.options.gdb || is_alone {
             true => Ok((Vm::boot(supply, &hardware, &spec.options, None)?, setup)),
             false => Ok((state::restore(supply, &hardware, &spec.options)?, setup)),

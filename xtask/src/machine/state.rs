@@ -27,7 +27,7 @@ const USED_NUMBERS: u32 = 100;
 fn key(supply: &Supply, hardware: &Hardware) -> Result<String> {
     Ok(cache::key(&(
         Initramfs::key(supply, &hardware.kernel, hardware.bare.systemd)?,
-        hardware.arguments(),
+        (hardware.arguments(), hardware.command_line()),
         format!("{:?}", hardware.bare),
         hardware.qemu_identity(),
         (hardware.bare.accel == Accel::Kvm).then(host_identity),
@@ -87,14 +87,15 @@ fn is_packed(hardware: &Hardware) -> bool {
 }
 
 fn load(supply: &Supply, entry: &Entry, hardware: &Hardware, options: &GuestOptions) -> Result<Vm> {
-    let mut launch = Launch::new(hardware.command());
-    let mut memory = File::open(entry.dir.join("memory"))?;
-    if hardware.bare.shared_memory || is_packed(hardware) {
-        let copy = files::blank(hardware.bare.memory)?;
-        if is_packed(hardware) { sparse::unpack(memory, &copy) } else { sparse::copy(&memory, &copy) }?;
-        memory = copy;
-    }
-    launch.back_memory(hardware.bare.memory, memory, hardware.bare.shared_memory || is_packed(hardware));
+    let mut launch = Launch::new(hardware.command(true));
+    let saved = File::open(entry.dir.join("memory"))?;
+    let (is_copied, unpack) = (hardware.bare.shared_memory || is_packed(hardware), is_packed(hardware));
+    let memory = if is_copied { files::blank(hardware.bare.memory)? } else { saved.try_clone()? };
+    launch.back_memory(hardware.bare.memory, memory.try_clone()?, is_copied);
+    // QEMU starts meanwhile. It looks at the memory only once it loads the devices.
+    let copying = is_copied.then(|| {
+        std::thread::spawn(move || if unpack { sparse::unpack(saved, &memory) } else { sparse::copy(&saved, &memory) })
+    });
     let (stream, mut writer) = io::pipe()?;
     let fd = launch.inherit(stream);
     launch.command.args(["-incoming", "defer", "-S"]);
@@ -102,6 +103,9 @@ fn load(supply: &Supply, entry: &Entry, hardware: &Hardware, options: &GuestOpti
     std::thread::spawn(move || io::copy(&mut devices, &mut writer));
     let mut vm = Vm::launch(supply, launch, hardware, options, USED_NUMBERS)?;
     let incoming = qmp::migrate_incoming { uri: Some(format!("fd:{fd}")), channels: None, exit_on_error: None };
+    if let Some(thread) = copying {
+        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).context("copying the guest's memory")?;
+    }
     vm.stage("restore", |vm| vm.monitor()?.migrate(incoming))?;
     vm.set_restored(files::read_json(&entry.dir.join("past.json"))?);
     Ok(vm)

@@ -104,7 +104,7 @@ impl Vm {
         memory: Option<File>,
     ) -> Result<Vm> {
         let initramfs = Initramfs::build(supply, &hardware.kernel, hardware.bare.systemd)?;
-        let mut launch = Launch::new(hardware.command());
+        let mut launch = Launch::new(hardware.command(false));
         launch.command.arg("-initrd").arg(initramfs.path());
         let size = hardware.bare.memory;
         match memory {

@@ -19,8 +19,18 @@ fn few(items: impl IntoIterator<Item = impl Into<String>>, most: usize, more: &s
     }
 }
 
-fn kernels<'a>(ids: impl Iterator<Item = &'a String>) -> String {
-    few(ids.filter_map(|id| id.split('/').next()).collect::<IndexSet<_>>(), 5, "other kernels")
+/// The kernels of some cells, in the order of the grid.
+fn kernels<'a>(run: &Run, ids: impl Iterator<Item = &'a String>) -> String {
+    fn kernel(id: &String) -> &str {
+        id.split_once('/').map_or(id, |(kernel, _)| kernel)
+    }
+    let all: IndexSet<&str> = run.planned.iter().chain(run.cells.iter().map(|record| &record.id)).map(kernel).collect();
+    let mut named: IndexSet<&str> = ids.map(kernel).collect();
+    named.sort_by_key(|name| all.get_index_of(name));
+    match named.len() {
+        count if count == all.len() && count > 4 => format!("all {count} kernels"),
+        _ => few(named, 7, "other kernels"),
+    }
 }
 
 fn cells(count: usize, one: &str, many: &str) -> String {
@@ -60,7 +70,7 @@ fn phrases(finding: &Finding, run: &Run) -> Vec<String> {
 /// Names the probe, the kernels and the change.
 pub fn heading(finding: &Finding, run: &Run) -> String {
     let what = few(phrases(finding, run), 3, "more changes");
-    plain(&format!("{} on {}: {what}", finding.probe, kernels(finding.cells.iter())))
+    plain(&format!("{} on {}: {what}", finding.probe, kernels(run, finding.cells.iter())))
 }
 
 /// The one sentence that the page, the summary and the terminal begin with.
@@ -69,18 +79,13 @@ pub fn lead(run: &Run) -> String {
         let findings: Vec<_> = run.findings.iter().filter(|finding| kinds.contains(&finding.kind)).collect();
         let members: IndexSet<_> =
             findings.iter().flat_map(|finding| finding.cells.iter().map(|id| (id, &finding.probe))).collect();
-        let place = |(id, _): &(&String, _)| {
-            run.cells.iter().position(|it| id.split('/').next() == Some(it.kernel_and_set_up().0))
-        };
-        let mut members = Vec::from_iter(members);
-        members.sort_by_cached_key(place);
         let what = more.map(|more| {
             // Each finding's weightiest phrase comes before any one's second.
             let mut all: Vec<_> = findings.iter().flat_map(|it| phrases(it, run).into_iter().enumerate()).collect();
             all.sort_by_key(|(rank, _)| *rank);
             format!(": {}", few(all.into_iter().map(|(_, phrase)| phrase).collect::<IndexSet<_>>(), 2, more))
         });
-        let on = kernels(members.iter().map(|(id, _)| *id));
+        let on = kernels(run, members.iter().map(|(id, _)| *id));
         (!members.is_empty())
             .then(|| format!("{} on {on}{}", cells(members.len(), one, many), what.unwrap_or_default()))
     };
@@ -91,14 +96,14 @@ pub fn lead(run: &Run) -> String {
         clause(&[Kind::New], ["is new", "are new"], None),
         clause(&[Kind::Error], ["gave no result"; 2], None),
         (!run.missing.is_empty()).then(|| {
-            format!("{} on {}", cells(run.missing.len(), "is missing", "are missing"), kernels(run.missing.iter()))
+            format!("{} on {}", cells(run.missing.len(), "is missing", "are missing"), kernels(run, run.missing.iter()))
         }),
         Some(run.cells.iter().filter(|record| record.blessed).count())
             .filter(|count| *count > 0)
             .map(|count| cells(count, "was blessed", "were blessed")),
     ];
     let clauses: Vec<String> = clauses.into_iter().flatten().collect();
-    let on = kernels(run.cells.iter().map(|record| &record.id));
+    let on = kernels(run, run.cells.iter().map(|record| &record.id));
     plain(&match (clauses.is_empty(), run.cells.len()) {
         (false, _) => clauses.join("; ") + ".",
         (true, 0) => "No cell was run.".to_owned(),

@@ -57,7 +57,7 @@ impl Supply {
     }
 
     /// A folder with the files of [`NAMES`].
-    pub(crate) fn foreign_programs(&self) -> Result<Entry> {
+    fn foreign_programs(&self) -> Result<Entry> {
         let mut sources: Vec<_> =
             builtin::files(&SOURCES).map(|(path, bytes)| (Path::new("guest").join(path), bytes)).collect();
         sources.extend(WORKSPACE.map(|(path, text)| (path.into(), text.as_bytes())));
@@ -87,7 +87,7 @@ fn build(compilers: &Compilers, work: &Path, into: &Path) -> Result<()> {
     for name in ["RUSTC_WRAPPER", "RUSTC_WORKSPACE_WRAPPER"] {
         cargo.env(name, "");
     }
-    cargo.env_remove("CARGO_BUILD_BUILD_DIR").env_remove("LD_LIBRARY_PATH");
+    cargo.env_remove("CARGO_BUILD_BUILD_DIR");
     let file = File::create(&log)?;
     let status = child::run_group(cargo.current_dir(work.join("source")).stdout(file.try_clone()?).stderr(file))?;
     ensure!(

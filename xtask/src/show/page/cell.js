@@ -96,7 +96,7 @@ async function peakChecks(parity) {
   const units = "Amounts are bytes. A letter is one open file descriptor, and usage is what the cgroup held at that step.";
   return [
     ...reasons,
-    ...(failed.length ? [html("h3", {}, "Steps that gave something else than expected"), stepTable(failed), note(units)] : []),
+    ...(failed.length ? [html("h3", {}, "Steps that did not give what was expected"), stepTable(failed), note(units)] : []),
     html("div", { class: "beside" },
       html("div", {}, html("h3", {}, "Checks"), table(["check", ...FILES], rows), note("A core check that fails makes the verdict fail.")),
       html("div", {}, ...runs.flatMap((run) => [html("h3", {}, run[0].file), chart(run)]),
@@ -108,7 +108,7 @@ async function peakChecks(parity) {
 /** @param {string[][]} failed @returns {Element[]} */
 function brokenPromises(failed) {
   const rows = failed.map(([check, step, found, expected]) => [check, step, wrong(found), expected]);
-  return rows.length ? [html("h3", {}, "Steps that gave something else than expected"), table(["check", "step", "found", "expected"], rows)] : [];
+  return rows.length ? [html("h3", {}, "Steps that did not give what was expected"), table(["check", "step", "found", "expected"], rows)] : [];
 }
 
 /** @param {string} id @param {string} probe @param {Cell} cell @returns {Promise<Element[]>} */
@@ -127,6 +127,7 @@ async function cellDetails(id, probe, cell) {
       `How pages are pushed to swap (reclaim): ${reclaim}.`].filter(Boolean).join(" ")),
     term(cell.status, MEANINGS[cell.status] + (cell.blessed ? `; ${MEANINGS.blessed}` : "")),
     ...(cell.headline ? [term(cell.headline, verdict === "fail" ? "a check does not hold" : MEANINGS[verdict])] : []),
+    ...(cell.headline?.includes("deviation") ? [note("A deviation is a check outside the core that fails on both peak files alike.")] : []),
     ...(cell.changes?.length ? [html("ul", {}, ...cell.changes.map((change) => html("li", {}, change)))] : []),
     ...block("Message", message),
     ...(diff ? [beforeAndAfter(diff, cell.sides)] : []),

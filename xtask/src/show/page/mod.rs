@@ -138,7 +138,7 @@ fn sample<'a>(record: &Record, row: impl Iterator<Item = &'a Record>) -> Option<
 fn finding(pool: &mut Pool<'_>, finding: &Finding, run: &Run) -> Result<Value> {
     let mut page = json!({
         "heading": words::heading(finding, run),
-        "title": plain(&finding.title()),
+        "seen": finding.already_seen,
         "kind": finding.kind,
         "probe": plain(&finding.probe),
         "cells": finding.cells.iter().map(|id| plain(id)).collect::<Vec<_>>(),
