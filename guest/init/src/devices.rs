@@ -2,11 +2,11 @@
 
 use std::fs::{self, File, Permissions};
 use std::os::fd::AsFd;
-use std::os::unix::fs::PermissionsExt;
+use std::os::unix::fs::{FileExt, PermissionsExt};
 use std::path::Path;
 use std::sync::OnceLock;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use nix::mount::MsFlags;
 use nix::poll::{PollFd, PollFlags, poll};
 use peakrig_wire::{Additions, CONTROL_PORT, Drivers, HOST_ROOT, MODULE_SHARE, Setup};
@@ -14,6 +14,7 @@ use peakrig_wire::{Additions, CONTROL_PORT, Drivers, HOST_ROOT, MODULE_SHARE, Se
 use crate::modules;
 use crate::system::{self, exists, require_loaded, wait_for};
 
+const BRIDGE: &str = "/sys/class/pci_bus/0000:01/device/config";
 const KVM: &str = "/dev/kvm";
 const NVME: &str = "/sys/bus/pci/drivers/nvme";
 
@@ -71,9 +72,20 @@ pub fn port(number: u8) -> Result<File> {
 pub fn rescan(setup: &Setup, additions: &Additions) -> Result<()> {
     let shares = setup.host_root.is_some() || !setup.shares.is_empty() || drivers().modules_by_share;
     if shares || setup.swap.needs_disk() || setup.scratch_disk || additions.network {
+        if cfg!(target_arch = "aarch64") {
+            open_bridge()?;
+        }
         system::write("/sys/bus/pci/rescan", "1")?;
     }
     Ok(())
+}
+
+/// The kernel opens a bridge for the first driver behind it. A second one that starts meanwhile finds no device.
+fn open_bridge() -> Result<()> {
+    const COMMAND_REGISTER: u64 = 4;
+    const MEMORY_AND_MASTER: u16 = 0b110;
+    let config = File::options().write(true).open(BRIDGE).context(BRIDGE)?;
+    Ok(config.write_all_at(&MEMORY_AND_MASTER.to_le_bytes(), COMMAND_REGISTER)?)
 }
 
 pub fn disk(serial: &str) -> Result<String> {

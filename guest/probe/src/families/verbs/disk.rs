@@ -13,6 +13,7 @@ use nix::sys::mman::{MapFlags, ProtFlags, mmap, munmap};
 use nix::sys::statvfs::fstatvfs;
 
 use super::files::{field, open, read};
+use super::memory::page_size;
 use super::{Actor, Failure, Reply, Verb, Why, amount, choice, done};
 
 pub const VERBS: &[Verb] = &[
@@ -104,8 +105,10 @@ fn keep_reading(actor: &mut Actor, words: &[String]) -> Reply {
 
 fn keep_appending(actor: &mut Actor, words: &[String]) -> Reply {
     let mut file = open(actor, &words[0], O_WRONLY | O_APPEND)?;
+    // The kernel counts a file's writers in whole pages, and rounds down.
+    let page = vec![0; page_size()?];
     actor.between_orders(move || {
-        file.write_all(&[0; BLOCK]).map_err(Failure::from).and_then(|()| write_out(&file)).expect("the disk has room");
+        file.write_all(&page).map_err(Failure::from).and_then(|()| write_out(&file)).expect("the disk has room");
     });
     done()
 }

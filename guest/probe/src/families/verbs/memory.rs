@@ -73,7 +73,7 @@ impl Mapping {
         let flags = match kind {
             Kind::Private | Kind::Lazy => MapFlags::MAP_PRIVATE | MapFlags::MAP_NORESERVE,
             Kind::Shared => MapFlags::MAP_SHARED,
-            Kind::Hugetlb => MapFlags::MAP_PRIVATE | MapFlags::MAP_HUGETLB,
+            Kind::Hugetlb => MapFlags::MAP_PRIVATE | MapFlags::MAP_HUGETLB | MapFlags::MAP_HUGE_2MB,
         };
         // SAFETY: a new mapping overlaps nothing.
         let start = unsafe {
