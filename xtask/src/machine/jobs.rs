@@ -16,6 +16,8 @@ use crate::model::spec::GuestOptions;
 /// How long a guest whose command ran out of time gets to show that it still answers.
 const TO_ANSWER: Duration = Duration::from_secs(30);
 
+type Way = fn(&mut Vm, &'static str, &Job, Option<Duration>, Streams<'_>) -> Result<Option<u8>>;
+
 impl Vm {
     pub(super) fn preinstall(&mut self) -> Result<()> {
         self.hardware.preinstalled.clone().iter().try_for_each(|program| {
@@ -110,7 +112,7 @@ impl Vm {
 
     fn help(
         &mut self,
-        run: fn(&mut Vm, &'static str, &Job, Option<Duration>, Streams<'_>) -> Result<Option<u8>>,
+        run: Way,
         name: &'static str,
         job: &Job,
         input: Option<File>,

@@ -20,10 +20,8 @@ fn few(items: impl IntoIterator<Item = impl Into<String>>, most: usize, more: &s
 }
 
 /// The kernels of some cells, in the order of the grid.
-fn kernels<'a>(run: &Run, ids: impl Iterator<Item = &'a String>) -> String {
-    fn kernel(id: &String) -> &str {
-        id.split_once('/').map_or(id, |(kernel, _)| kernel)
-    }
+fn kernels<'a>(run: &'a Run, ids: impl Iterator<Item = &'a String>) -> String {
+    let kernel = |id: &'a String| id.split_once('/').map_or(id.as_str(), |(kernel, _)| kernel);
     let all: IndexSet<&str> = run.planned.iter().chain(run.cells.iter().map(|record| &record.id)).map(kernel).collect();
     let mut named: IndexSet<&str> = ids.map(kernel).collect();
     named.sort_by_key(|name| all.get_index_of(name));
