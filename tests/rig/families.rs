@@ -2,8 +2,7 @@
 
 use serde_json::{Value, json};
 
-use crate::support::guest::Kept;
-use crate::support::guest::Shell;
+use crate::support::guest::{Kept, Shell};
 use crate::support::{CHECKOUT, Place, column};
 
 #[test]
