@@ -29,7 +29,7 @@ pub struct SetUp {
 #[derive(Clone, Debug, clap::Args)]
 #[command(next_help_heading = "The cell")]
 pub struct Choice {
-    /// A name from matrix.yaml, a path, SOURCE:VERSION, or a cell's whole id [default: the matrix's newest]
+    /// A name from matrix.yaml, a path, SOURCE:VERSION, or a cell's whole id [default: the matrix's newest native one]
     #[arg(long, visible_alias = "cell")]
     pub kernel: Option<String>,
     #[command(flatten)]

@@ -27,7 +27,7 @@ pub struct GuestFlags {
     /// Throttle each disk to this many bytes a second, such as 2M
     #[arg(long, value_name = "SIZE", value_parser = disk_speed)]
     disk_speed: Option<u64>,
-    /// Memory, such as 512M or 2G [default: 512M]
+    /// Memory, such as 512M or 2G [default: 512M, or 2G with pages of 64 KiB]
     #[arg(long, value_name = "SIZE", value_parser = memory)]
     memory: Option<u64>,
     /// What the delegation set-up hands down besides memory: `all`, or a list such as cpu,pids
