@@ -7,6 +7,7 @@ kernel needs what `peakrig kernels build` needs.
 """
 
 import argparse
+import fnmatch
 import json
 import os
 import re
@@ -42,14 +43,14 @@ class Case:
     stages: dict[str, list[float]] = field(default_factory=dict)
 
     def run(self) -> None:
-        """A run that does not print the right answer is not counted."""
+        """A run is counted only if it prints a line that matches `answer`, in which `*` stands for any text."""
         TIMINGS.unlink(missing_ok=True)
         start: float = time.monotonic()
         done: subprocess.CompletedProcess[str] = subprocess.run(
             self.command, cwd=WORK, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace", check=False
         )
         elapsed: float = time.monotonic() - start
-        if not re.search(rf"^\s*{re.escape(self.answer)}\s*$", done.stdout, re.MULTILINE):
+        if not fnmatch.filter(map(str.strip, done.stdout.splitlines()), self.answer):
             print(f"{self.name} gave no answer:\n{(done.stdout + done.stderr)[-800:]}")
             return
         self.seconds.append(elapsed)
@@ -124,10 +125,8 @@ def cases(kernel: str, image: Path, release: str, has_9p: bool, beside: str | No
             command = [PEAKRIG, "exec", "--kernel", name, *guest[2:], "--swap=none", f"--timings={TIMINGS}", "--", "uname", "-m"]
             found.append(Case(f"peakrig exec, Debian's {name}", command, machine))
         bisect = [PEAKRIG, "bisect", "--old=6.1", "--new=7.3", "--accel=tcg", "--check=reset-literal", "--restart"]
-        found.append(Case("peakrig bisect, 6.1 to 7.3", bisect, "@BISECT@"))
-    found += [
-        Case("virtme-ng", ["script", "-qec", vng, "/dev/null"], release, is_peer=True),
-    ]
+        found.append(Case("peakrig bisect, 6.1 to 7.3", bisect, "first new: 6.12.*"))
+    found.append(Case("virtme-ng", ["script", "-qec", vng, "/dev/null"], release, is_peer=True))
     if has_9p:
         target: str = f'[[target]]\nname = "uname"\nkernel = {json.dumps(str(image))}\ncommand = "uname -r"\n'
         (WORK / "vmtest.toml").write_text(target + '[target.vm]\nnum_cpus = 1\nmemory = "512M"\n')
