@@ -94,6 +94,6 @@ fn lost_coverage_stands_apart_from_drift() {
     let run = place.run("run --json --out out").exits(1).json();
     assert_eq!(column(&run["findings"], "kind"), ["drift", "lost-coverage"]);
     assert!(
-        place.read("out/summary.md").contains("## Errors and lost coverage\n\n### lost-coverage in 1 cell of parity")
+        place.read("out/summary.md").contains("## Errors and lost coverage\n\n### parity on k: the kernel can no longer host the set-up\n\nlost-coverage in 1 cell of parity")
     );
 }

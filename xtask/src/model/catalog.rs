@@ -6,8 +6,8 @@ use anyhow::Result;
 use debversion::Version;
 
 use super::release::{Listed, Release, version_answers_to};
-use super::source::Flavour;
-use super::variant::Variant;
+use super::source::Source;
+use super::variant::{Flavour, Variant};
 use crate::base::input::bad_input;
 
 /// The `linux-*` packages of every suite, for one architecture.
@@ -74,7 +74,7 @@ pub fn assemble(listed: &[Listed], variant: Variant) -> Vec<Release> {
         releases.push(Release {
             release: release.to_owned(),
             version: version.to_owned(),
-            source: variant.source(version).to_string(),
+            source: Source::debian(version, variant).to_string(),
             packages: present.map(|found| found.package.clone()).collect(),
             missing: needed
                 .iter()

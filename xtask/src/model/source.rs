@@ -6,14 +6,8 @@ use std::path::{Path, PathBuf};
 use super::arch::Arch;
 use super::release::{Release, Series, tag_version};
 use super::remote::Remote;
-use super::variant::Variant;
+use super::variant::{Flavour, Variant};
 use crate::base::input::unknown;
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Flavour {
-    Cloud,
-    Generic,
-}
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Source {
@@ -63,7 +57,7 @@ impl Source {
             "debian" => match rest.strip_suffix("-generic") {
                 Some(version) => Source::Debian { version: version.to_owned(), flavour: Flavour::Generic },
                 None if let Some(version) = rest.strip_suffix("-generic-arm64") => {
-                    Variant::Arm64(Flavour::Generic).source(version)
+                    Source::debian(version, Variant::Arm64(Flavour::Generic))
                 }
                 None if rest.ends_with("-amd64") && !rest.ends_with("-cloud-amd64") => {
                     Source::Debian { version: rest.to_owned(), flavour: Flavour::Generic }
@@ -79,6 +73,15 @@ impl Source {
             "git" => Source::Git(rest.to_owned()),
             _ => return Err(unknown("kernel source", scheme, ["debian", "mainline", "ubuntu", "git", "oci", "https"])),
         })
+    }
+
+    pub(crate) fn debian(version: &str, variant: Variant) -> Source {
+        let (ending, flavour) = match variant {
+            Variant::Amd64(flavour) => ("", flavour),
+            Variant::Arm64(flavour) => ("-arm64", flavour),
+            Variant::Arm64With16KPages => ("-arm64-16k", Flavour::Cloud),
+        };
+        Source::Debian { version: format!("{version}{ending}"), flavour }
     }
 
     /// The image or the URL that it names.
@@ -160,6 +163,31 @@ impl fmt::Display for Source {
                 paths.iter().map(|path| path.display().to_string()).collect::<Vec<String>>().join(",")
             ),
             Source::Path(path) => write!(formatter, "{}", path.display()),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn every_spelling_gives_its_variant_and_is_read_back_from_its_own_text() {
+        use Flavour::{Cloud, Generic};
+        for (text, name, variant) in [
+            ("7.3", "7.3", Variant::Amd64(Cloud)),
+            ("7.3-generic", "7.3", Variant::Amd64(Generic)),
+            ("7.3-arm64", "7.3", Variant::Arm64(Cloud)),
+            ("7.3-cloud-arm64", "7.3", Variant::Arm64(Cloud)),
+            ("7.3-arm64-generic", "7.3", Variant::Arm64(Generic)),
+            ("7.3-generic-arm64", "7.3", Variant::Arm64(Generic)),
+            ("7.3.8-1~bpo13+1-arm64-16k", "7.3.8-1~bpo13+1", Variant::Arm64With16KPages),
+            ("latest-arm64", "latest", Variant::Arm64(Cloud)),
+        ] {
+            let source = Source::parse(&format!("debian:{text}"), "/".as_ref()).unwrap();
+            assert_eq!(source.in_debian(), Some((name, variant)), "{text}");
+            assert_eq!(Source::parse(&source.to_string(), "/".as_ref()).unwrap(), source);
+            assert_eq!(Source::debian(name, variant).in_debian(), Some((name, variant)));
         }
     }
 }

@@ -1,7 +1,12 @@
 //! The kernels that Debian builds from one source.
 
 use super::arch::Arch;
-use super::source::{Flavour, Source};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Flavour {
+    Cloud,
+    Generic,
+}
 
 /// The plainer ones sort first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -12,7 +17,7 @@ pub enum Variant {
 }
 
 impl Variant {
-    /// Splits the fields of [`Source::Debian`], whose version carries what its flavour cannot say.
+    /// Splits the fields of `Source::Debian`, whose version carries what its flavour cannot say.
     pub fn split(version: &str, flavour: Flavour) -> (&str, Variant) {
         match (version.strip_suffix("-arm64-16k"), version.strip_suffix("-arm64")) {
             (Some(name), _) => (name, Variant::Arm64With16KPages),
@@ -44,45 +49,11 @@ impl Variant {
         }
     }
 
-    pub fn source(self, version: &str) -> Source {
-        let (ending, flavour) = match self {
-            Variant::Amd64(flavour) => ("", flavour),
-            Variant::Arm64(flavour) => ("-arm64", flavour),
-            Variant::Arm64With16KPages => ("-arm64-16k", Flavour::Cloud),
-        };
-        Source::Debian { version: format!("{version}{ending}"), flavour }
-    }
-
     pub fn arch(self) -> Arch {
         if matches!(self, Variant::Amd64(_)) { Arch::X86_64 } else { Arch::Arm64 }
     }
 
     pub fn page_size(self) -> u64 {
         if self == Variant::Arm64With16KPages { 16 << 10 } else { 4 << 10 }
-    }
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn every_spelling_gives_its_variant_and_is_read_back_from_its_own_text() {
-        use Flavour::{Cloud, Generic};
-        for (text, name, variant) in [
-            ("7.3", "7.3", Variant::Amd64(Cloud)),
-            ("7.3-generic", "7.3", Variant::Amd64(Generic)),
-            ("7.3-arm64", "7.3", Variant::Arm64(Cloud)),
-            ("7.3-cloud-arm64", "7.3", Variant::Arm64(Cloud)),
-            ("7.3-arm64-generic", "7.3", Variant::Arm64(Generic)),
-            ("7.3-generic-arm64", "7.3", Variant::Arm64(Generic)),
-            ("7.3.8-1~bpo13+1-arm64-16k", "7.3.8-1~bpo13+1", Variant::Arm64With16KPages),
-            ("latest-arm64", "latest", Variant::Arm64(Cloud)),
-        ] {
-            let source = Source::parse(&format!("debian:{text}"), "/".as_ref()).unwrap();
-            assert_eq!(source.in_debian(), Some((name, variant)), "{text}");
-            assert_eq!(Source::parse(&source.to_string(), "/".as_ref()).unwrap(), source);
-            assert_eq!(variant.source(name).in_debian(), Some((name, variant)));
-        }
     }
 }

@@ -1,6 +1,7 @@
 pub use crate::model::catalog::Catalog;
 pub use crate::model::release::{Release, Series};
-pub use crate::model::source::{Flavour, Source};
+pub use crate::model::source::Source;
+pub use crate::model::variant::Flavour;
 pub use crate::supply::kernel::{download, is_cached, prepare};
 pub use crate::supply::releases::{former_versions, look_up, resolve};
 pub use crate::supply::store::Kernel;

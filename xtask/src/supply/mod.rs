@@ -6,6 +6,7 @@ pub mod cross;
 pub mod index;
 pub mod initramfs;
 pub mod kernel;
+pub mod kernel_image;
 pub mod keys;
 pub mod pins;
 pub mod programs;

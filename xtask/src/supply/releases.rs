@@ -14,8 +14,8 @@ use crate::base::{cache, files, pool, progress};
 use crate::model::arch::Arch;
 use crate::model::catalog::{Catalog, assemble, is_part};
 use crate::model::release::{Listed, Release, version_answers_to};
-use crate::model::source::{Flavour, Source};
-use crate::model::variant::Variant;
+use crate::model::source::Source;
+use crate::model::variant::{Flavour, Variant};
 
 impl Supply {
     /// Debian's kernels for x86-64, as the mirror listed them when first asked.

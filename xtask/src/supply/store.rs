@@ -7,7 +7,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use anyhow::{Result, anyhow};
 
 use super::archive::Archives;
-use super::kernel::image::Platform;
+use super::kernel_image::Platform;
 use super::pins::{PackagePins, Pins};
 use crate::base::cache::{Cache, Entry};
 use crate::base::files;

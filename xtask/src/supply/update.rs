@@ -13,7 +13,8 @@ use super::releases::{completed, look_up};
 use super::store::{Kernel, Supply};
 use crate::model::arch::Arch;
 use crate::model::release::{Listed, Release, Series};
-use crate::model::source::{Flavour, Source};
+use crate::model::source::Source;
+use crate::model::variant::Flavour;
 
 #[derive(Debug, Default, Serialize)]
 pub struct Update {

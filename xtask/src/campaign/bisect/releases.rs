@@ -13,8 +13,8 @@ use crate::campaign::project::program;
 use crate::model::arch::Arch;
 use crate::model::bisection::{Bisection, Transition};
 use crate::model::release::{Release, Series, tag_version};
-use crate::model::source::{Flavour, Source};
-use crate::model::variant::Variant;
+use crate::model::source::Source;
+use crate::model::variant::{Flavour, Variant};
 use crate::supply::archive::mainline;
 use crate::supply::releases;
 use crate::supply::store::Supply;
@@ -114,7 +114,10 @@ fn offered(
             .map(|Release { release, version, .. }| (release, version));
         for (name, version) in former.chain(pooled) {
             offered.extend(
-                version.parse().ok().map(|order| (order, Candidate { name, source: variant.source(&version) })),
+                version
+                    .parse()
+                    .ok()
+                    .map(|order| (order, Candidate { name, source: Source::debian(&version, variant) })),
             );
         }
     }

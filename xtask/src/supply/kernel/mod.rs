@@ -2,7 +2,6 @@
 
 pub mod build;
 pub mod git;
-pub mod image;
 mod modules;
 pub mod pack;
 mod parts;

@@ -8,11 +8,11 @@ use std::time::SystemTime;
 use anyhow::Result;
 use walkdir::WalkDir;
 
-use super::image::{self, Image};
 use super::{modules, pack};
 use crate::base::input::bad_input;
 use crate::base::{cache, files, pool, sparse};
 use crate::model::arch::Arch;
+use crate::supply::kernel_image::{self, Image};
 use crate::supply::store::Supply;
 
 /// Where a build leaves its kernel.
@@ -164,7 +164,7 @@ impl Parts {
         // An unpacked kernel is by far the largest thing that the rig ever holds in memory.
         static ONE_AT_A_TIME: Mutex<()> = Mutex::new(());
         let turn = pool::lock(&ONE_AT_A_TIME);
-        let Image { bytes, release, config } = image::inspect(files::read(&self.image)?)?;
+        let Image { bytes, release, config } = kernel_image::inspect(files::read(&self.image)?)?;
         let file = fs::File::create(dir.join("vmlinuz"))?;
         file.set_len(bytes.len() as u64).and_then(|()| sparse::write_at(&file, &bytes, 0))?;
         drop((bytes, turn));
