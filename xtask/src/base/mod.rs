@@ -8,6 +8,7 @@ pub mod layer;
 pub mod packed;
 pub mod pool;
 pub mod progress;
+pub mod random;
 pub mod shelf;
 pub mod sparse;
 pub mod text;

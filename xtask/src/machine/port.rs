@@ -11,6 +11,7 @@ use peakrig_wire::{Freshness, News, Order};
 use super::log::KernelLog;
 use super::watch::Watch;
 use crate::base::pool::lock;
+use crate::base::random;
 
 pub struct Port {
     mux: Mux,
@@ -81,7 +82,5 @@ impl Port {
 }
 
 pub fn freshness() -> Result<Freshness> {
-    let mut entropy: [u8; 32] = [0; 32];
-    getrandom::fill(&mut entropy)?;
-    Ok(Freshness { since_epoch: std::time::UNIX_EPOCH.elapsed()?, entropy })
+    Ok(Freshness { since_epoch: std::time::UNIX_EPOCH.elapsed()?, entropy: random::bytes()? })
 }

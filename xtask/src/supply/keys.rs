@@ -11,7 +11,7 @@ use ssh_key::public::RsaPublicKey;
 use ssh_key::{Mpint, PrivateKey, PublicKey};
 
 use crate::base::cache::{Cache, Entry, Kind};
-use crate::base::files;
+use crate::base::{files, random};
 
 /// The name under which `known_hosts` lists the host key.
 pub const HOST_ALIAS: &str = "peakrig-guest";
@@ -43,9 +43,7 @@ fn make_client_key(dir: &Path) -> Result<()> {
 }
 
 fn make_host_key(dir: &Path) -> Result<()> {
-    let mut seed: [u8; 32] = [0; 32];
-    getrandom::fill(&mut seed)?;
-    let pair = Ed25519Keypair::from_seed(&seed);
+    let pair = Ed25519Keypair::from_seed(&random::bytes()?);
     // dropbear's format: the algorithm's name and the key pair, each after its length.
     fs::write(dir.join("host"), [&b"\0\0\0\x0bssh-ed25519\0\0\0\x40"[..], &pair.to_bytes()].concat())?;
     let host: PrivateKey = pair.into();

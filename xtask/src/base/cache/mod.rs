@@ -17,7 +17,7 @@ use serde::Serialize;
 use strum::{Display, VariantArray};
 
 use crate::base::input::{bad_input, size};
-use crate::base::progress;
+use crate::base::{progress, random};
 pub use manifest::digest_of;
 
 /// Part of every key. Raise it when the same inputs start to give different contents.
@@ -177,7 +177,7 @@ impl Cache {
     /// Takes the folder out of sight in one step, then deletes it.
     fn remove(&self, dir: &Path) -> Result<()> {
         make_private(&self.root.join("partial"))?;
-        let grave = self.root.join("partial").join(format!("removed-{:x}", getrandom::u64()?));
+        let grave = self.root.join("partial").join(format!("removed-{:x}", u64::from_ne_bytes(random::bytes()?)));
         match fs::rename(dir, &grave) {
             // overlayfs moves no folder of a lower layer, as in a container whose image holds the cache.
             Err(error) if error.kind() == std::io::ErrorKind::CrossesDevices => fs::remove_dir_all(dir),

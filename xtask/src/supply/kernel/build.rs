@@ -11,7 +11,7 @@ use xshell::{Shell, cmd};
 use super::parts::{Parts, image_in_tree};
 use crate::base::cache::{self, Entry, Kind};
 use crate::base::input::bad_input;
-use crate::base::{child, files, packed, pool, progress, text};
+use crate::base::{child, files, packed, pool, progress, random, text};
 use crate::model::arch::Arch;
 use crate::model::variant::{Flavour, Variant};
 use crate::supply::archive::Download;
@@ -171,7 +171,7 @@ pub fn from_source(supply: &Supply, source: &str, patches: &[PathBuf]) -> Result
     set_patches(&work.dir, &[])?;
     mirror(&tree, &work.dir.join("source"))?;
     // A tree can change at any time, so its build is never looked up again.
-    Kernel::open(supply.cache.get(Kind::Kernels, &cache::key(&getrandom::u64()?), |into| build(&work, into))?)
+    Kernel::open(supply.cache.get(Kind::Kernels, &cache::key(&random::bytes::<8>()?), |into| build(&work, into))?)
 }
 
 fn unpack_source(package: &Download, work: &Path) -> Result<()> {
