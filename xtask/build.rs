@@ -12,7 +12,8 @@ fn main() {
     // OUT_DIR is `PROFILE/build/PACKAGE-HASH/out`. Clippy gets another hash, and shares this folder.
     let target_dir = out.ancestors().nth(3).map_or(out.clone(), Path::to_owned).join("guest-programs");
     let target = format!("{}-unknown-linux-gnu", env::var("CARGO_CFG_TARGET_ARCH").expect("cargo sets it"));
-    let status = Command::new(env::var_os("CARGO").expect("cargo sets CARGO"))
+    // The pinned Cargo of a cross build starts only through a script, which it does not know of.
+    let status = Command::new(env::var_os("PEAKRIG_CARGO").or(env::var_os("CARGO")).expect("cargo sets CARGO"))
         .args(["build", "--locked", "--profile=guest", "--package=peakrig-init", "--package=peakrig-probe"])
         .args(["--target", &target, "--target-dir"])
         .arg(&target_dir)

@@ -61,7 +61,7 @@ impl Compilers {
         script(&dir.join("rustc"), rust.command("usr/bin/rustc").arg("--sysroot").arg(dir))?;
         let (target, prefix) = (Arch::FOREIGN.rust_target().replace('-', "_"), compilers.prefix());
         let mut cargo = rust.command("usr/bin/cargo");
-        cargo.env("RUSTC", dir.join("rustc")).env("CARGO", dir.join("cargo"));
+        cargo.env("RUSTC", dir.join("rustc")).env("PEAKRIG_CARGO", dir.join("cargo"));
         cargo.env(format!("CARGO_TARGET_{}_LINKER", target.to_uppercase()), format!("{prefix}gcc"));
         // Debian's rustc asks for the host's linker by its triplet, which other distributions do not have.
         cargo.env(format!("CARGO_TARGET_{}_LINKER", Arch::HOST.rust_target().replace('-', "_").to_uppercase()), "cc");
