@@ -164,7 +164,7 @@ def timed_run(command: list[str]) -> tuple[float, int]:
             most = max([most, *(int(kib) * 1024 // 10**6 for kib in found)])
             time.sleep(0.05)
     if process.returncode != 0:
-        raise subprocess.CalledProcessError(process.returncode, command)
+        raise SystemExit(f"{shlex.join(command)} exited with {process.returncode}, and held at most {most} MB")
     return time.monotonic() - start, most
 
 

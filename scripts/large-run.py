@@ -18,13 +18,17 @@ WORK: Path = ROOT / "target" / "large-run"
 
 def write_project(copies: int) -> int:
     """Gives the number of cells."""
-    sources: dict[str, str] = yaml.safe_load((ROOT / "matrix.yaml").read_text())["kernels"]
+    own = yaml.safe_load((ROOT / "matrix.yaml").read_text())
     ids = [line.split()[0].split("/") for line in output(PEAKRIG, "list", "--profile=nightly", "--probe=parity").splitlines()]
     kernels = {f"{kernel}-{copy}": kernel for copy in range(copies) for kernel, *_ in ids}
     axes = ["kernel", "swap", "delegation", "reclaim"]
     cells = [dict(zip(axes, [f"{kernel}-{copy}", *rest], strict=True)) for copy in range(copies) for kernel, *rest in ids]
     profile = {**cells[0], "probes": "parity", "include": cells[1:]}
-    matrix = {"kernels": {name: sources[kernel] for name, kernel in kernels.items()}, "profiles": {"default": profile}}
+    matrix = {
+        "kernels": {name: own["kernels"][kernel] for name, kernel in kernels.items()},
+        "profiles": {"default": profile},
+        "expect": [{**it, "cells": it["cells"].replace("/", "-*/", 1)} for it in own["expect"]],
+    }
     (WORK / "snapshots").mkdir(parents=True)
     (WORK / "matrix.yaml").write_text(json.dumps(matrix, indent=1))
     for name, kernel in kernels.items():
