@@ -39,6 +39,7 @@ class Case:
     command: list[str]
     answer: str
     is_peer: bool = False
+    folder: Path = WORK
     seconds: list[float] = field(default_factory=list)
     stages: dict[str, list[float]] = field(default_factory=dict)
 
@@ -47,7 +48,7 @@ class Case:
         TIMINGS.unlink(missing_ok=True)
         start: float = time.monotonic()
         done: subprocess.CompletedProcess[str] = subprocess.run(
-            self.command, cwd=WORK, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace", check=False
+            self.command, cwd=self.folder, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace", check=False
         )
         elapsed: float = time.monotonic() - start
         if not fnmatch.filter(map(str.strip, done.stdout.splitlines()), self.answer):
@@ -117,7 +118,8 @@ def cases(kernel: str, image: Path, release: str, has_9p: bool, beside: str | No
         Case("peakrig probe (twelve checks)", [PEAKRIG, "probe", *guest], "verdict: pass (deviation: peer-reset)"),
     ]
     if beside:
-        found += [Case(f"{case.name}, the other build", [beside, *case.command[1:]], case.answer) for case in found]
+        # Outside the checkout it uses the matrix that it was built with. An older build may not read today's.
+        found += [Case(f"{it.name}, the other build", [beside, *it.command[1:]], it.answer, folder=Path("/")) for it in found]
     if not has_9p:
         families = [PEAKRIG, "run", "--profile=nightly", "--accel=tcg", "--probe=cgroup-*", f"{kernel}/*/root"]
         found.append(Case("peakrig run (ten cgroup families)", families, "10 results: 10 match"))
