@@ -5,13 +5,12 @@ use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
+use openssl::base64::encode_block;
+use openssl::pkey::PKey;
 use openssl::rsa::Rsa;
-use ssh_key::private::Ed25519Keypair;
-use ssh_key::public::RsaPublicKey;
-use ssh_key::{Mpint, PrivateKey, PublicKey};
 
 use crate::base::cache::{Cache, Entry, Kind};
-use crate::base::{files, random};
+use crate::base::files;
 
 /// The name under which `known_hosts` lists the host key.
 pub const HOST_ALIAS: &str = "peakrig-guest";
@@ -37,18 +36,22 @@ fn make_client_key(dir: &Path) -> Result<()> {
     fs::write(dir.join("client"), key.private_key_to_pem()?)?;
     fs::set_permissions(dir.join("client"), fs::Permissions::from_mode(0o600))?;
     // The modulus has its top bit set, so a zero byte keeps it positive.
-    let modulus = Mpint::from_bytes(&[vec![0], key.n().to_vec()].concat())?;
-    let public: PublicKey = RsaPublicKey::new(Mpint::from_bytes(&key.e().to_vec())?, modulus)?.into();
-    Ok(fs::write(dir.join("client.pub"), public.to_openssh()? + "\n")?)
+    let public = blob(&[b"ssh-rsa", &key.e().to_vec(), &[vec![0], key.n().to_vec()].concat()]);
+    Ok(fs::write(dir.join("client.pub"), format!("ssh-rsa {}\n", encode_block(&public)))?)
 }
 
 fn make_host_key(dir: &Path) -> Result<()> {
-    let pair = Ed25519Keypair::from_seed(&random::bytes()?);
-    // dropbear's format: the algorithm's name and the key pair, each after its length.
-    fs::write(dir.join("host"), [&b"\0\0\0\x0bssh-ed25519\0\0\0\x40"[..], &pair.to_bytes()].concat())?;
-    let host: PrivateKey = pair.into();
-    fs::write(dir.join("host.pub"), host.public_key().to_bytes()?)?;
-    Ok(fs::write(dir.join("known_hosts"), format!("{HOST_ALIAS} {}\n", host.public_key().to_openssh()?))?)
+    let key = PKey::generate_ed25519()?;
+    let pair = [key.raw_private_key()?, key.raw_public_key()?];
+    let public = blob(&[b"ssh-ed25519", &pair[1]]);
+    fs::write(dir.join("host"), blob(&[b"ssh-ed25519", &pair.concat()]))?;
+    fs::write(dir.join("host.pub"), &public)?;
+    Ok(fs::write(dir.join("known_hosts"), format!("{HOST_ALIAS} ssh-ed25519 {}\n", encode_block(&public)))?)
+}
+
+/// A key as SSH sends it and dropbear stores it: each part after its length.
+fn blob(parts: &[&[u8]]) -> Vec<u8> {
+    parts.iter().flat_map(|part| [&(part.len() as u32).to_be_bytes(), *part].concat()).collect()
 }
 
 impl Keys {
