@@ -1,4 +1,4 @@
-//! What a statically linked peakrig has to mind.
+//! What the command has to mind in the C library, above all when it is linked statically.
 
 use nix::libc;
 
@@ -20,4 +20,13 @@ pub fn keep_to_built_in_lookups() {
             unsafe { __nss_configure_lookup(database.as_ptr(), services.as_ptr()) };
         }
     }
+}
+
+/// Left to itself, glibc learns to keep blocks as large as a kernel after they are freed, and does so for each thread.
+pub fn give_back_large_blocks() {
+    #[cfg(target_env = "gnu")]
+    // SAFETY: it only sets a number of the allocator.
+    unsafe {
+        libc::mallopt(libc::M_MMAP_THRESHOLD, 512 << 10)
+    };
 }

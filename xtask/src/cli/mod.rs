@@ -104,6 +104,7 @@ enum Command {
 
 pub fn main() -> ExitCode {
     linkage::keep_to_built_in_lookups();
+    linkage::give_back_large_blocks();
     let Cli { command, rig } = Cli::parse();
     // These pass on their command's status, so their own failures need one that commands do not use.
     let failure = if matches!(command, Command::Exec(_) | Command::Shell(_) | Command::Ssh(_)) { 125 } else { 4 };
