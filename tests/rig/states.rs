@@ -11,6 +11,10 @@ fn place() -> Place {
     place
 }
 
+fn states(place: &Place, unpacked: bool) -> Vec<String> {
+    place.list("cache/states").into_iter().filter(|name| name.starts_with("unpacked-") == unpacked).collect()
+}
+
 const EXEC: &str = "exec --kernel ./kernel --swap none";
 
 #[test]
@@ -37,14 +41,25 @@ fn a_state_is_made_once_for_each_shape_and_made_again_when_damaged() {
     assert_eq!(both.stderr.matches("to save it").count(), 1);
     assert!(!boots(""));
 
-    let state = place.path("cache/states").join(&place.list("cache/states")[0]);
-    fs::File::options().write(true).open(state.join("memory")).unwrap().write_all_at(&[0xff; 4096], 32 << 20).unwrap();
+    let damage = |unpacked: bool, file: &str| {
+        let path = place.path("cache/states").join(&states(&place, unpacked)[0]).join(file);
+        fs::File::options().write(true).open(path).unwrap().write_all_at(&[0x5a; 4096], 1 << 20).unwrap();
+    };
+    damage(true, "memory");
+    let repaired = place.run(&format!("{EXEC} -- true")).exits(0).says("is damaged, and is made again");
+    assert!(!repaired.stderr.contains("to save it"));
+    damage(false, "memory.zst");
     assert!(boots(""));
+    assert_eq!(states(&place, true).len(), 2, "a new state does not take the memory of the old one");
     fs::write(place.path("cache/kernels").join(&place.list("cache/kernels")[0]).join("vmlinuz"), "damaged").unwrap();
     place.run(&format!("{EXEC} -- true")).exits(0).says("is damaged, and is made again");
 
     assert!(boots("--memory 300M") && boots("--append hold"));
-    assert_eq!(place.list("cache/states").len(), 3);
+    assert_eq!((states(&place, false).len(), states(&place, true).len()), (3, 4));
+    let before = states(&place, true);
+    assert!(boots("--memory 320M") && !boots(""));
+    let after = states(&place, true);
+    assert_eq!((after.len(), before.iter().filter(|name| after.contains(name)).count()), (4, 3));
     assert!(place.list("cache/partial").is_empty());
 
     place.run("clean --all").exits(0);
@@ -58,7 +73,7 @@ fn the_limit_removes_what_was_used_longest_ago_and_spares_what_is_in_use() {
     place.write("cache/partial/left-by-a-killed-rig/file", "half");
     // The tools are in use only once the kernel is ready, so they come from the mirror again.
     place.run(&format!("{EXEC} -- true")).exits(0);
-    assert_eq!(place.list("cache/states").len(), 1);
+    assert_eq!(states(&place, false).len(), 1);
     assert!(!place.path("cache/states/old").exists() && place.list("cache/partial").is_empty());
 }
 

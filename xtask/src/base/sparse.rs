@@ -59,12 +59,6 @@ pub fn copy(mut from: &File, mut to: &File) -> io::Result<()> {
     })
 }
 
-/// Copies, and makes holes of the zeros too.
-pub fn shrink(from: &File, to: &File) -> io::Result<()> {
-    to.set_len(from.metadata()?.len())?;
-    each_chunk(from, |chunk, offset| write_at(to, chunk, offset))
-}
-
 /// Compresses each chunk of data, behind its offset and length.
 pub fn pack(from: &File, to: File) -> io::Result<()> {
     let mut encoder = zstd::Encoder::new(to, 3)?;
@@ -102,17 +96,16 @@ mod tests {
 
         #[test]
         fn every_way_of_copying_keeps_the_contents(writes in proptest::collection::vec((0..2_000_000u64, 0..1_500_000usize, 0..2u8), 0..4)) {
-            let [original, copied, shrunk, packed, unpacked] = [(); 5].map(|()| tempfile::NamedTempFile::new().unwrap());
+            let [original, copied, packed, unpacked] = [(); 4].map(|()| tempfile::NamedTempFile::new().unwrap());
             for (offset, length, byte) in writes {
                 original.as_file().write_all_at(&vec![byte; length], offset).unwrap();
             }
             let expected = std::fs::read(&original).unwrap();
             copy(original.as_file(), copied.as_file()).unwrap();
-            shrink(original.as_file(), shrunk.as_file()).unwrap();
             pack(original.as_file(), packed.reopen().unwrap()).unwrap();
             unpacked.as_file().set_len(expected.len() as u64).unwrap();
             unpack(packed.reopen().unwrap(), unpacked.as_file()).unwrap();
-            for result in [copied, shrunk, unpacked] {
+            for result in [copied, unpacked] {
                 prop_assert!(std::fs::read(result).unwrap() == expected);
             }
         }

@@ -1,8 +1,8 @@
 //! Saved guests.
 //!
-//! A state is the guest's memory as a sparse file, and the rest as a small migration stream. A
-//! restored guest maps the file privately: nothing is read until it is touched, and no write is
-//! seen by the file or by any other guest.
+//! A state is the guest's memory, compressed, and the rest as a small migration stream. The few that were used
+//! last also have their memory as a sparse file. A restored guest maps that privately: nothing is read until it is
+//! touched, and no write is seen by the file or by any other guest.
 
 use std::fs::File;
 use std::io;
@@ -15,17 +15,22 @@ use qapi::qmp;
 use super::hardware::{Hardware, host_identity};
 use super::qemu::Launch;
 use super::vm::Vm;
-use crate::base::cache::{self, Entry, Kind};
-use crate::base::{files, progress, sparse};
+use crate::base::cache::{self, Cache, Entry, Kind};
+use crate::base::{files, progress, random, sparse};
 use crate::model::spec::{Accel, GuestOptions};
 use crate::supply::initramfs::Initramfs;
 use crate::supply::store::Supply;
 
 /// More than a guest uses before it is saved.
 const USED_NUMBERS: u32 = 100;
+const PACKED: &str = "memory.zst";
+/// Starts the name of an entry with a state's memory unpacked, which is four times as large.
+const UNPACKED: &str = "unpacked-";
+const MOST_UNPACKED: usize = 4;
 
 fn key(supply: &Supply, hardware: &Hardware) -> Result<String> {
     Ok(cache::key(&(
+        PACKED,
         Initramfs::key(supply, &hardware.kernel, hardware.bare.systemd)?,
         (hardware.arguments(), hardware.command_line()),
         format!("{:?}", hardware.bare),
@@ -76,26 +81,33 @@ fn save(supply: &Supply, hardware: &Hardware, dir: &Path) -> Result<()> {
     files::write_json(&dir.join("past.json"), &vm.past())?;
     // Nothing else needs it, unless a cold boot does.
     supply.cache.forget(Kind::Images, &Initramfs::key(supply, &hardware.kernel, hardware.bare.systemd)?);
-    let file = File::create(dir.join("memory"))?;
-    if is_packed(hardware) { sparse::pack(&memory, file) } else { sparse::shrink(&memory, &file) }
-        .with_context(|| format!("writing {}", dir.join("memory").display()))
+    // A state that is made again has the same key, and must not get its forerunner's memory.
+    files::write_json(&dir.join("id.json"), &hex::encode(random::bytes::<16>()?))?;
+    sparse::pack(&memory, File::create(dir.join(PACKED))?)
+        .with_context(|| format!("writing {}", dir.join(PACKED).display()))
 }
 
-/// Beside what such a guest takes to set up, unpacking its memory is little.
-fn is_packed(hardware: &Hardware) -> bool {
-    hardware.bare.systemd
+fn unpacked_memory(cache: &Cache, state: &Entry, size: u64) -> Result<File> {
+    let id: String = files::read_json(&state.dir.join("id.json"))?;
+    let entry = cache.get(Kind::States, &format!("{UNPACKED}{id}"), |dir| {
+        cache.keep_latest(Kind::States, UNPACKED, MOST_UNPACKED - 1);
+        let (packed, memory) = (File::open(state.dir.join(PACKED))?, File::create(dir.join("memory"))?);
+        memory
+            .set_len(size)
+            .and_then(|()| sparse::unpack(packed, &memory))
+            .with_context(|| format!("unpacking {}", state.dir.join(PACKED).display()))
+    })?;
+    Ok(File::open(entry.dir.join("memory"))?)
 }
 
 fn load(supply: &Supply, entry: &Entry, hardware: &Hardware, options: &GuestOptions) -> Result<Vm> {
     let mut launch = Launch::new(hardware.command(true));
-    let saved = File::open(entry.dir.join("memory"))?;
-    let (is_copied, unpack) = (hardware.bare.shared_memory || is_packed(hardware), is_packed(hardware));
+    let saved = unpacked_memory(&supply.cache, entry, hardware.bare.memory)?;
+    let is_copied = hardware.bare.shared_memory;
     let memory = if is_copied { files::blank(hardware.bare.memory)? } else { saved.try_clone()? };
     launch.back_memory(hardware.bare.memory, memory.try_clone()?, is_copied);
     // QEMU starts meanwhile. It looks at the memory only once it loads the devices.
-    let copying = is_copied.then(|| {
-        std::thread::spawn(move || if unpack { sparse::unpack(saved, &memory) } else { sparse::copy(&saved, &memory) })
-    });
+    let copying = is_copied.then(|| std::thread::spawn(move || sparse::copy(&saved, &memory)));
     let (stream, mut writer) = io::pipe()?;
     let fd = launch.inherit(stream);
     launch.command.args(["-incoming", "defer", "-S"]);
