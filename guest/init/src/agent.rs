@@ -83,7 +83,9 @@ fn obey(order: Order, servers: &mut Servers, log: &Log) -> Result<News> {
 }
 
 fn set_up(setup: &Setup, controllers: &Controllers, additions: &Additions) -> Result<()> {
-    devices::rescan(setup, additions)?;
+    if additions.plugged {
+        devices::rescan()?;
+    }
     if devices::drivers().modules_by_share {
         devices::mount_share(MODULE_SHARE, modules::folder()?, false)?;
         modules::load_on_demand()?;

@@ -9,7 +9,7 @@ use std::sync::OnceLock;
 use anyhow::{Context, Result};
 use nix::mount::MsFlags;
 use nix::poll::{PollFd, PollFlags, poll};
-use peakrig_wire::{Additions, CONTROL_PORT, Drivers, HOST_ROOT, MODULE_SHARE, Setup};
+use peakrig_wire::{CONTROL_PORT, Drivers, HOST_ROOT, MODULE_SHARE};
 
 use crate::modules;
 use crate::system::{self, exists, require_loaded, wait_for};
@@ -69,15 +69,11 @@ pub fn port(number: u8) -> Result<File> {
 }
 
 /// Finds the plugged devices without the help of a hot-plug driver.
-pub fn rescan(setup: &Setup, additions: &Additions) -> Result<()> {
-    let shares = setup.host_root.is_some() || !setup.shares.is_empty() || drivers().modules_by_share;
-    if shares || setup.swap.needs_disk() || setup.scratch_disk || additions.network {
-        if cfg!(target_arch = "aarch64") {
-            open_bridge()?;
-        }
-        system::write("/sys/bus/pci/rescan", "1")?;
+pub fn rescan() -> Result<()> {
+    if cfg!(target_arch = "aarch64") {
+        open_bridge()?;
     }
-    Ok(())
+    system::write("/sys/bus/pci/rescan", "1")
 }
 
 /// The kernel opens a bridge for the first driver behind it. A second one that starts meanwhile finds no device.

@@ -12,7 +12,7 @@ use std::process::Command;
 use anyhow::{Context, Result};
 use nix::mount::MsFlags;
 use nix::sched::{CloneFlags, setns, unshare};
-use nix::sys::signal::{SigSet, Signal};
+use nix::sys::signal::{SigSet, Signal, kill};
 use nix::sys::wait::{WaitPidFlag, WaitStatus, waitpid};
 use nix::unistd::{ForkResult, Gid, Pid, Uid, fork, geteuid, getuid, setgid, setgroups, setuid};
 use peakrig_wire::axes::{Delegation, USER};
@@ -75,7 +75,7 @@ pub fn login(command: Option<&OsString>) -> Result<u8> {
         (_, Some(SFTP_SERVER)) if Entry::load()?.host_root => plain(&view::OWN_SFTP_SERVER.map(OsStr::new)),
         (Some(command), _) => plain(&["/bin/sh".as_ref(), "-c".as_ref(), command]),
     };
-    fork_into_cell(&job, || Ok(()))?.status(true)?.context("the command did not end")
+    fork_into_cell(|| Ok(job))?.status(true)?.context("the command did not end")
 }
 
 /// A job's process.
@@ -85,12 +85,15 @@ pub struct Started {
     trouble: PipeReader,
 }
 
-/// Starts a job in a child, which calls `prepare` first. This process must have only one thread.
-pub fn fork_into_cell(job: &Job, prepare: impl FnOnce() -> Result<()>) -> Result<Started> {
-    let entry = Entry::load()?;
-    job.workdir.iter().filter(|_| entry.lend_workdir).for_each(|dir| view::lend(dir.as_ref()));
-    if entry.delegation.is_container() {
-        entry.join("pid", CloneFlags::CLONE_NEWPID)?;
+/// Whether a child that was forked before the set-up can still go into the cell.
+pub fn takes_earlier_children() -> Result<bool> {
+    Ok(!Entry::load()?.delegation.is_container())
+}
+
+/// Starts a child, which runs the job that `prepare` gives it. This process must have only one thread.
+pub fn fork_into_cell(prepare: impl FnOnce() -> Result<Job>) -> Result<Started> {
+    if !takes_earlier_children()? {
+        Entry::load()?.join("pid", CloneFlags::CLONE_NEWPID)?;
     }
     // The terminal's signals are meant for the command, and go to this process too.
     (Signal::SIGINT | Signal::SIGQUIT | Signal::SIGTSTP).thread_block()?;
@@ -100,7 +103,8 @@ pub fn fork_into_cell(job: &Job, prepare: impl FnOnce() -> Result<()>) -> Result
         return Ok(Started { child, trouble });
     }
     let enter = || {
-        prepare()?;
+        let (job, entry) = (&prepare()?, Entry::load()?);
+        job.workdir.iter().filter(|_| entry.lend_workdir).for_each(|dir| view::lend(dir.as_ref()));
         SigSet::all().thread_unblock()?;
         let is_launched = systemd::launches(entry.delegation) && !job.as_root;
         let stored = is_launched.then(|| store(format!("of-{}", std::process::id()), job)).transpose()?;
@@ -119,6 +123,11 @@ pub fn fork_into_cell(job: &Job, prepare: impl FnOnce() -> Result<()>) -> Result
 }
 
 impl Started {
+    pub fn dismiss(self) -> Result<()> {
+        kill(self.child, Signal::SIGKILL)?;
+        Ok(waitpid(self.child, None).map(drop)?)
+    }
+
     /// Its exit status, as a shell would give it. `None` while it runs, unless that is waited out.
     pub fn status(&mut self, wait: bool) -> Result<Option<u8>> {
         let status = match waitpid(self.child, (!wait).then_some(WaitPidFlag::WNOHANG))? {

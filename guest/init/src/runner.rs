@@ -6,14 +6,14 @@ use std::fs::File;
 use std::io::{self, ErrorKind, PipeReader, PipeWriter, Read, Write};
 use std::os::fd::{AsFd, AsRawFd, OwnedFd};
 
-use anyhow::{Result, bail};
+use anyhow::{Context, Result};
 use nix::errno::Errno;
 use nix::fcntl::{FcntlArg, OFlag, fcntl};
 use nix::poll::{PollFd, PollFlags, ppoll};
 use nix::sys::signal::{SigHandler, SigSet, Signal, signal};
 use nix::unistd::{dup2_stderr, dup2_stdin, dup2_stdout, setsid};
+use peakrig_wire::DIRECT_PORT;
 use peakrig_wire::direct::{CHUNK, Frames, Kind, frame};
-use peakrig_wire::{DIRECT_PORT, Job};
 
 use crate::devices;
 use crate::enter::{self, Started};
@@ -24,6 +24,13 @@ struct Port {
     file: File,
     frames: Frames,
     buffer: Vec<u8>,
+}
+
+/// A child that has its streams, and waits to be told its job.
+struct Waiting {
+    child: Started,
+    /// The pipes for the job itself, its input, its output and its errors.
+    ends: [OwnedFd; 4],
 }
 
 /// A job's standard input.
@@ -43,10 +50,12 @@ pub fn serve() -> Result<u8> {
     // SAFETY: the handler does nothing.
     unsafe { signal(Signal::SIGCHLD, SigHandler::Handler(interrupt)) }?;
     let mut port = Port { file: devices::open_port(DIRECT_PORT)?, frames: Frames::default(), buffer: vec![0; CHUNK] };
+    // The first job's child is part of a saved state.
+    let mut first = Some(Waiting::start()?);
     loop {
         match port.frames.take()? {
             Some((Kind::Job, job)) => {
-                let status = port.run(&serde_json::from_slice(&job)?)?;
+                let status = port.run(first.take().map_or_else(Waiting::start, Waiting::or_anew)?, &job)?;
                 port.file.write_all(&frame(Kind::Status, &[status]))?;
             }
             Some(_) => {}
@@ -58,22 +67,41 @@ pub fn serve() -> Result<u8> {
     }
 }
 
-impl Port {
-    fn run(&mut self, job: &Job) -> Result<u8> {
-        let ((input, feed), (output, out), (errors, err)) = (io::pipe()?, io::pipe()?, io::pipe()?);
-        let ours: [OwnedFd; 3] = [feed.into(), output.into(), errors.into()];
-        let mut ends = Some(ours);
-        let started = enter::fork_into_cell(job, || {
-            // The init's own jobs run without an `exec`, and would wait for their input's end for ever.
+impl Waiting {
+    fn start() -> Result<Waiting> {
+        let ((job, orders), (input, feed)) = (io::pipe()?, io::pipe()?);
+        let ((output, out), (errors, err)) = (io::pipe()?, io::pipe()?);
+        fcntl(&feed, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
+        let mut ends = Some([orders.into(), feed.into(), output.into(), errors.into()]);
+        let child = enter::fork_into_cell(|| {
+            // Or the child would wait for the end of its job and its input for ever.
             ends = None;
             setsid()?;
-            Ok(dup2_stdin(&input).and(dup2_stdout(&out)).and(dup2_stderr(&err))?)
+            dup2_stdin(&input).and(dup2_stdout(&out)).and(dup2_stderr(&err))?;
+            Ok(serde_json::from_str(&io::read_to_string(&job)?)?)
         })?;
-        drop((input, out, err));
-        let Some([feed, output, errors]) = ends else { bail!("the pipes are gone") };
-        fcntl(&feed, FcntlArg::F_SETFL(OFlag::O_NONBLOCK))?;
+        Ok(Waiting { child, ends: ends.context("the pipes are gone")? })
+    }
+
+    /// This one if it still serves, and else a new one.
+    fn or_anew(mut self) -> Result<Waiting> {
+        if self.child.status(false)?.is_none() {
+            if enter::takes_earlier_children()? {
+                return Ok(self);
+            }
+            self.child.dismiss()?;
+        }
+        Waiting::start()
+    }
+}
+
+impl Port {
+    fn run(&mut self, Waiting { child, ends }: Waiting, job: &[u8]) -> Result<u8> {
+        let [orders, feed, output, errors] = ends;
+        // Should the child have died, its status says so.
+        let _ = File::from(orders).write_all(job);
         let outputs = vec![(Kind::Output, output.into()), (Kind::Errors, errors.into())];
-        self.relay(started, Feed { pipe: Some(feed.into()), pending: Vec::new() }, outputs)
+        self.relay(child, Feed { pipe: Some(feed.into()), pending: Vec::new() }, outputs)
     }
 
     /// Goes on until the job exits. What it has left running loses its streams then, as it does under dropbear.

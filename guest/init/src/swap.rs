@@ -31,16 +31,20 @@ pub fn turn_on(swap: Swap) -> Result<()> {
     require(exists("/proc/swaps"), "swap (CONFIG_SWAP)")?;
     set_zswap(swap == Swap::Zswap)?;
     let area = match swap {
-        Swap::File => file()?,
-        Swap::Zram => zram()?,
+        Swap::File => with_header(file()?)?,
+        Swap::Zram => with_header(zram()?)?,
+        // The rig has written its header.
         _ => disk(SWAP_DISK)?,
     };
-    system::run(Command::new("/usr/bin/mkswap").arg(&area))?;
     let path = CString::new(area.as_str())?;
     // SAFETY: `path` is a C string that outlives the call.
     Errno::result(unsafe { nix::libc::swapon(path.as_ptr(), 0) }).with_context(|| format!("swapon {area}"))?;
     ensure!(system::read("/proc/swaps")?.contains(&area), "{area} is not in /proc/swaps");
     Ok(())
+}
+
+fn with_header(area: String) -> Result<String> {
+    system::run(Command::new("/usr/bin/mkswap").arg(&area)).map(|()| area)
 }
 
 /// Some kernels start with zswap on, and it would then take the pages of every back end.

@@ -131,6 +131,8 @@ pub struct Additions {
     pub other_root: Option<Vec<(String, String)>>,
     /// The cell's user owns none of the host's files, and is lent the folder that a command starts in.
     pub lend_workdir: bool,
+    /// There are devices that the guest has not seen yet.
+    pub plugged: bool,
 }
 
 /// What keeps guests that start from one saved state apart.

@@ -70,6 +70,7 @@ fn refused(error: &std::io::Error) -> Memo {
 fn trial(supply: &Supply, hardware: &Hardware) -> Result<Memo> {
     let plain = |accel: Accel, stage_limit: Duration| Hardware {
         bare: Bare { accel, systemd: false, shared_memory: false, ..hardware.bare.clone() },
+        fitted: None,
         stage_limit,
         ..hardware.clone()
     };

@@ -11,6 +11,8 @@ pub struct Board {
     pub devices: &'static [&'static str],
     /// Where devices are plugged in, if not at the root.
     pub bus: Option<&'static str>,
+    /// The slot of each device in turn, unless that is left to QEMU.
+    pub slot: fn(usize) -> Option<usize>,
     /// Whether a saved state has parts that QEMU makes only for a kernel. If not, reading the kernel is spared.
     pub restores_with_kernel: bool,
     /// The console, and the end of probes for hardware that is not there.
@@ -23,6 +25,8 @@ const PC: Board = Board {
     nesting: "",
     devices: &[],
     bus: None,
+    // These have the serial ports' interrupt line, which the guest has already set up through ACPI.
+    slot: |index| [18, 22, 26, 30].get(index).copied(),
     restores_with_kernel: true,
     command_line: &[
         "console=ttyS0 reboot=t no_timer_check tsc=reliable nmi_watchdog=0 noreplace-smp",
@@ -39,6 +43,8 @@ const VIRT: Board = Board {
     nesting: ",virtualization=on",
     devices: &["-device", "pci-bridge,id=plugs,chassis_nr=1,shpc=on,msi=off"],
     bus: Some("plugs"),
+    // A bridge takes nothing in slot 0, which QEMU would choose.
+    slot: |index| Some(index + 1),
     restores_with_kernel: false,
     command_line: &[
         "console=ttyAMA0",

@@ -1,6 +1,7 @@
 //! What is plugged into a bare guest: disks, shared folders and the network.
 
 use std::fs::File;
+use std::os::unix::fs::FileExt;
 
 use anyhow::{Result, ensure};
 use peakrig_wire::axes::{Swap, USER};
@@ -8,17 +9,18 @@ use peakrig_wire::{Additions, Drivers, HOST_ROOT, MODULE_SHARE, SCRATCH_DISK, SW
 use qapi::qmp;
 use serde_json::json;
 
-use super::board;
+use super::board::{self, Board};
+use super::hardware::Hardware;
 use super::monitor::Monitor;
 use super::qemu::Launch;
-use super::shares::{Folder, Role};
+use super::shares::{Folder, Role, tag};
 use crate::base::cache::Entry;
 use crate::base::child::Bound;
 use crate::base::files;
 use crate::base::input::bad_input;
 use crate::model::spec::{GuestOptions, GuestSpec, Share};
 use crate::supply::root::RootFolder;
-use crate::supply::store::{Kernel, Supply};
+use crate::supply::store::Supply;
 use crate::supply::tools::Tools;
 
 const SWAP_DISK_SIZE: u64 = 256 << 20;
@@ -51,31 +53,34 @@ pub fn set_up(GuestSpec { cell, options }: &GuestSpec) -> Result<Setup> {
     })
 }
 
-fn tag(index: usize) -> String {
-    format!("share{index}")
-}
-
 /// The host's side of a guest's devices. QEMU inherits it at its start, and uses it when plugging.
 pub struct Devices {
     /// Serial number, contents in memory, and QEMU's path to them.
     disks: Vec<(&'static str, File, String)>,
     folders: Vec<Folder>,
     daemons: Vec<Bound>,
+    /// Keeps the files of the fitted device's daemon in the cache while it starts.
+    _virtiofsd: Option<Tools>,
     root: Option<RootFolder>,
     /// The modules as files, for a kernel that may have no FUSE.
     modules: Option<Entry>,
     network: bool,
     nested: bool,
     disk_speed: Option<u64>,
-    bus: Option<&'static str>,
+    page_size: u64,
+    board: &'static Board,
 }
 
 impl Devices {
-    pub fn prepare(supply: &Supply, launch: &mut Launch, kernel: &Kernel, options: &GuestOptions) -> Result<Devices> {
-        let mut disks = Vec::new();
-        for (serial, size) in
-            [(SWAP_DISK, for_pages(SWAP_DISK_SIZE, kernel.platform.page_size)), (SCRATCH_DISK, SCRATCH_DISK_SIZE)]
-        {
+    pub fn prepare(
+        supply: &Supply,
+        launch: &mut Launch,
+        hardware: &Hardware,
+        options: &GuestOptions,
+    ) -> Result<Devices> {
+        let Hardware { kernel, fitted, .. } = hardware;
+        let (mut disks, page_size) = (Vec::new(), kernel.platform.page_size);
+        for (serial, size) in [(SWAP_DISK, for_pages(SWAP_DISK_SIZE, page_size)), (SCRATCH_DISK, SCRATCH_DISK_SIZE)] {
             let disk = files::blank(size)?;
             let path = launch.inherit_file(disk.try_clone()?);
             disks.push((serial, disk, path));
@@ -96,6 +101,14 @@ impl Devices {
             )
         }));
         wanted.extend(modules.iter().map(|entry| (MODULE_SHARE.to_owned(), entry.dir.join("modules"), Role::Root)));
+        let (mut daemons, _virtiofsd) = (Vec::new(), fitted.as_ref().map(|_| supply.tools("virtiofsd")).transpose()?);
+        if let Some(fitted) = fitted {
+            // A guest that is only to be saved has no folder yet, and mounts nothing.
+            let stand_in = || (fitted.tag.clone(), kernel.folder().to_owned(), Role::Root);
+            let (tag, host, role) =
+                wanted.extract_if(.., |(tag, ..)| *tag == fitted.tag).next().unwrap_or_else(stand_in);
+            daemons.push(Folder::offer(launch, &tag, host, role, false)?.serve(supply, fitted.cell_uid)?);
+        }
         let by_9p_too = !kernel.is_known_to_have("virtiofs");
         let folders = wanted.into_iter().map(|(tag, host, role)| Folder::offer(launch, &tag, host, role, by_9p_too));
         let folders = folders.collect::<Result<_>>()?;
@@ -103,8 +116,20 @@ impl Devices {
             launch.command.args(["-netdev", "user,id=network,ipv6=off"]);
         }
         let GuestOptions { network, nested, disk_speed, .. } = *options;
-        let bus = board::of(kernel.platform.arch).bus;
-        Ok(Devices { bus, disks, folders, daemons: Vec::new(), root, modules, network, nested, disk_speed })
+        let board = board::of(kernel.platform.arch);
+        Ok(Devices {
+            board,
+            disks,
+            folders,
+            daemons,
+            _virtiofsd,
+            root,
+            modules,
+            network,
+            nested,
+            disk_speed,
+            page_size,
+        })
     }
 
     /// What the init is to do with them, besides `setup`.
@@ -127,13 +152,14 @@ impl Devices {
         sets.into_iter().filter(|(_, needed)| *needed).map(|(set, _)| supply.tools(set)).collect()
     }
 
-    pub fn plug(&mut self, supply: &Supply, monitor: &mut Monitor, setup: &Setup, drivers: Drivers) -> Result<()> {
-        let (bus, mut slots) = (self.bus, 1..);
+    /// Says whether there was anything to plug in.
+    pub fn plug(&mut self, supply: &Supply, monitor: &mut Monitor, setup: &Setup, drivers: Drivers) -> Result<bool> {
+        let (board, mut count) = (self.board, 0);
         let mut device = |driver: &str, properties: [(&str, &str); 2]| {
-            // A bridge takes nothing in slot 0, which QEMU would choose.
-            let slot = bus.and(slots.next()).map(|slot: u8| ("addr".to_owned(), format!("{slot:x}").into()));
+            let slot = (board.slot)(count).map(|slot| ("addr".to_owned(), format!("{slot:x}").into()));
+            count += 1;
             let properties = properties.map(|(name, value)| (name.to_owned(), value.into()));
-            qmp::device_add::new(driver, None, bus.map(str::to_owned), properties.into_iter().chain(slot))
+            qmp::device_add::new(driver, None, board.bus.map(str::to_owned), properties.into_iter().chain(slot))
         };
         self.folders.retain(|folder| folder.tag != MODULE_SHARE || drivers.modules_by_share);
         for folder in self.folders.iter().filter(|_| !drivers.shares_by_9p) {
@@ -148,6 +174,8 @@ impl Devices {
             if wanted {
                 if formatted {
                     format(supply, disk)?;
+                } else {
+                    make_swap(disk, self.page_size)?;
                 }
                 monitor.call(drive(serial, path))?;
                 let driver = if drivers.disks_by_virtio { "virtio-blk-pci" } else { "nvme" };
@@ -172,7 +200,7 @@ impl Devices {
         if self.network {
             monitor.call(device("virtio-net-pci", [("netdev", "network"), ("romfile", "")]))?;
         }
-        Ok(())
+        Ok(count > 0)
     }
 }
 
@@ -196,6 +224,13 @@ fn drive(name: &str, path: &str) -> qmp::blockdev_add {
         x_check_cache_dropped: None,
     };
     qmp::blockdev_add(qmp::BlockdevOptions::file { base, file })
+}
+
+/// Writes the `swap_header` of `linux/swap.h`: its version and last page, and the magic at the end of the page.
+fn make_swap(disk: &File, page_size: u64) -> Result<()> {
+    let last_page = u32::try_from(disk.metadata()?.len() / page_size - 1)?;
+    disk.write_all_at([1, last_page].map(u32::to_le_bytes).as_flattened(), 1024)?;
+    Ok(disk.write_all_at(b"SWAPSPACE2", page_size - 10)?)
 }
 
 /// Formats on the host, which is many times quicker than under emulation.

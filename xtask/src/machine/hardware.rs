@@ -8,7 +8,7 @@ use std::time::Duration;
 use anyhow::Result;
 use peakrig_wire::{CONTROL_PORT, DIRECT_PORT, MODULE_PORT, for_pages};
 
-use super::{board, cpu};
+use super::{board, cpu, shares};
 use crate::base::cache;
 use crate::base::input::bad_input;
 use crate::model::arch::Arch;
@@ -40,6 +40,13 @@ pub struct Preinstalled {
     pub bytes: Arc<[u8]>,
 }
 
+/// The virtiofs device that a guest has from its boot, so that its driver is ready in a saved state.
+#[derive(Clone)]
+pub struct Fitted {
+    pub tag: String,
+    pub cell_uid: u32,
+}
+
 /// Gives the programs for a guest of some architecture.
 pub type Preinstall = fn(&Supply, Arch) -> Result<Vec<Preinstalled>>;
 
@@ -51,6 +58,7 @@ pub struct Hardware {
     pub keys: Keys,
     pub program: Program,
     pub preinstalled: Vec<Preinstalled>,
+    pub fitted: Option<Fitted>,
     pub stage_limit: Duration,
 }
 
@@ -66,7 +74,11 @@ impl Hardware {
         }
         bare.memory = spec.options.memory.unwrap_or(for_pages(bare.memory, kernel.platform.page_size));
         bare.cpu = bare.cpu.or_else(|| spec.options.host_root.then(cpu::needed_by_host).flatten());
+        // Another QEMU may be too old to save the device.
+        let can_fit = bare.qemu.is_none() && kernel.is_known_to_have("virtiofs");
+        let fitted = shares::first_tag(&spec.options).filter(|_| can_fit);
         Ok(Hardware {
+            fitted: fitted.map(|tag| Fitted { tag, cell_uid: spec.cell.delegation.uid() }),
             kernel,
             keys: Keys::load(&supply.cache)?,
             program: match &bare.qemu {
@@ -111,6 +123,7 @@ impl Hardware {
         };
         let cpus = self.bare.cpus.to_string();
         let memory = format!("{}M", self.bare.memory >> 20);
+        let fitted = self.fitted.iter().map(|Fitted { tag, .. }| format!("vhost-user-fs-pci,chardev={tag},tag={tag}"));
         [
             &["-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-nic", "none"][..],
             &[
@@ -135,6 +148,7 @@ impl Hardware {
         .concat()
         .into_iter()
         .map(str::to_owned)
+        .chain(fitted.flat_map(|device| ["-device".to_owned(), device]))
         .collect()
     }
 

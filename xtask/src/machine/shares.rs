@@ -10,12 +10,24 @@ use std::process::Stdio;
 
 use anyhow::{Context, Result};
 use nix::unistd::{getegid, geteuid};
+use peakrig_wire::HOST_ROOT;
 use peakrig_wire::axes::{MAPPED_IDS, MAPPED_ROOT, USER};
 
 use super::qemu::Launch;
 use crate::base::child::Bound;
 use crate::base::files;
+use crate::model::spec::GuestOptions;
 use crate::supply::store::Supply;
+
+pub fn tag(index: usize) -> String {
+    format!("share{index}")
+}
+
+/// Of the root, or else of the first share.
+pub fn first_tag(options: &GuestOptions) -> Option<String> {
+    let root = (options.host_root || options.root.is_some()).then(|| HOST_ROOT.to_owned());
+    root.or(options.shares.first().map(|_| tag(0)))
+}
 
 /// What a folder is to the guest, which decides who owns its files there.
 #[derive(Clone, Copy, PartialEq)]

@@ -20,6 +20,7 @@ use crate::base::{files, progress, random, sparse};
 use crate::model::spec::{Accel, GuestOptions};
 use crate::supply::initramfs::Initramfs;
 use crate::supply::store::Supply;
+use crate::supply::tools::Tools;
 
 /// More than a guest uses before it is saved.
 const USED_NUMBERS: u32 = 100;
@@ -35,6 +36,7 @@ fn key(supply: &Supply, hardware: &Hardware) -> Result<String> {
         (hardware.arguments(), hardware.command_line()),
         format!("{:?}", hardware.bare),
         hardware.qemu_identity(),
+        hardware.fitted.as_ref().map(|_| Tools::key_of(supply, "virtiofsd")).transpose()?,
         (hardware.bare.accel == Accel::Kvm).then(host_identity),
         (&hardware.keys.client_public, &hardware.keys.host_public),
         hardware.preinstalled.iter().map(|program| (program.path, cache::digest(&program.bytes))).collect::<Vec<_>>(),

@@ -72,7 +72,7 @@ impl Vm {
         options: &GuestOptions,
         used_numbers: u32,
     ) -> Result<Vm> {
-        let devices = Devices::prepare(supply, &mut launch, &hardware.kernel, options)?;
+        let devices = Devices::prepare(supply, &mut launch, hardware, options)?;
         let (module_port, kernel) = (launch.socket("module-port")?, hardware.kernel.clone());
         std::thread::spawn(move || modules::serve(module_port, kernel));
         let (monitor_socket, port) = (launch.socket("monitor")?, launch.socket("port")?);
@@ -152,9 +152,9 @@ impl Vm {
         let reply = self.stage("set-up", |vm| {
             vm.monitor()?;
             let monitor = vm.monitor.as_mut().context("QMP is not open")?;
-            vm.devices.plug(supply, monitor, &setup, vm.drivers)?;
+            let mut additions = vm.devices.additions(&setup);
+            additions.plugged = vm.devices.plug(supply, monitor, &setup, vm.drivers)?;
             monitor.call(qmp::cont {})?;
-            let additions = vm.devices.additions(&setup);
             vm.port.ask(&Order::SetUp { freshness: freshness()?, setup, controllers, additions })
         })?;
         let News::Lacks { feature, modular } = reply else { return Ok(None) };
