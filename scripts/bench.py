@@ -199,7 +199,7 @@ def main() -> None:
     parser.add_argument("--rounds", type=int, default=5)
     parser.add_argument("--nightly", action="store_true", help="also time the nightly profile, and how runs scale")
     parser.add_argument("--generic-only", action="store_true", help="leave out the small kernel, which has to be built")
-    parser.add_argument("--beside", metavar="PEAKRIG", help="also time this other build, such as the last release")
+    parser.add_argument("--beside", metavar="PEAKRIG", type=os.path.abspath, help="also time this other build, such as the last release")
     options: argparse.Namespace = parser.parse_args()
     WORK.mkdir(parents=True, exist_ok=True)
     if "PEAKRIG" not in os.environ:

@@ -1,7 +1,8 @@
 #!/usr/bin/env python3
 """Runs the nightly `parity` cells under ten names for each kernel, and weighs the rig's memory and its outputs.
 
-Every guest is real, and is compared with the snapshot of its kernel. The run is then drawn again with `report`.
+Every guest is real, and is compared with the snapshot of its kernel. The cache starts empty, since unpacking kernels
+takes memory too. The run is then drawn again with `report`.
 """
 
 import argparse
@@ -44,6 +45,7 @@ def main() -> None:
     if "PEAKRIG" not in os.environ:
         output("cargo", "build", "--bin", "peakrig")
     shutil.rmtree(WORK, ignore_errors=True)
+    os.environ["PEAKRIG_CACHE"] = str(WORK / "cache")
     cells, out = write_project(options.copies), WORK / "out"
     for command in (["run", f"--matrix={WORK / 'matrix.yaml'}", f"--out={out}"], ["report", str(out)]):
         seconds, megabytes = timed_run([PEAKRIG, *command])

@@ -67,6 +67,17 @@ fn a_state_is_made_once_for_each_shape_and_made_again_when_damaged() {
 }
 
 #[test]
+fn a_saved_guest_has_the_device_of_its_first_folder_and_none_of_the_files() {
+    let place = Place::new();
+    for (folder, text) in [("one", "first"), ("two", "second")] {
+        place.write(&format!("{folder}/file"), text);
+        let look = "sh -c 'cat /in/file; echo; dmesg | grep -B1000 \"Run /init\" | grep -c 1af4:105a'";
+        let seen = place.run(&format!("exec --kernel 6.12 --swap none --share {folder}:/in -- {look}")).exits(0);
+        assert_eq!(seen.stdout, format!("{text}\n1\n"));
+    }
+}
+
+#[test]
 fn the_limit_removes_what_was_used_longest_ago_and_spares_what_is_in_use() {
     let place = place().env("PEAKRIG_CACHE_LIMIT", "1M");
     place.write("cache/states/old/memory", vec![1; 2 << 20]);
