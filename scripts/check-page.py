@@ -156,6 +156,12 @@ def markup_from_a_guest_stays_text(page: Page) -> None:
     expect(page.locator("img")).to_have_count(0)
 
 
+def what_was_opened_before_the_script_ran_is_drawn(page: Page) -> None:
+    page.add_init_script('addEventListener("toggle", (event) => event.stopPropagation(), true)')
+    page.reload()
+    expect(page.locator('[data-draw="suite"] tbody tr')).to_have_count(2)
+
+
 def each_state_leads_with_its_own_sentence(page: Page) -> None:
     base = page.url
     for state, lead in STATES.items():
@@ -193,6 +199,7 @@ CHECKS: list[Callable[[Page], None]] = [
     on_a_phone_only_tables_scroll_sideways,
     the_grid_tells_a_probes_outputs_apart,
     markup_from_a_guest_stays_text,
+    what_was_opened_before_the_script_ran_is_drawn,
     each_state_leads_with_its_own_sentence,
     the_atlas_is_searched_by_a_files_name,
 ]

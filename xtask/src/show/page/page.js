@@ -104,7 +104,9 @@ const DRAW = {
 for (const details of all("details[data-draw]")) {
   const { draw, stored: number } = details.dataset;
   if (!number) continue;
-  details.addEventListener("toggle", async () => details.append(...DRAW[draw ?? ""](await stored(Number(number)))), { once: true });
+  const fill = async () => details.append(...DRAW[draw ?? ""](await stored(Number(number))));
+  // One that is open may have had its event before this script was read.
+  details.hasAttribute("open") ? fill() : details.addEventListener("toggle", fill, { once: true });
 }
 for (const link of all("a[data-id]")) {
   link.setAttribute("href", address(new URLSearchParams(), named(link)));
