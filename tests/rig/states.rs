@@ -55,15 +55,30 @@ fn a_state_is_made_once_for_each_shape_and_made_again_when_damaged() {
     place.run(&format!("{EXEC} -- true")).exits(0).says("is damaged, and is made again");
 
     assert!(boots("--memory 300M") && boots("--append hold"));
-    assert_eq!((states(&place, false).len(), states(&place, true).len()), (3, 4));
-    let before = states(&place, true);
-    assert!(boots("--memory 320M") && !boots(""));
-    let after = states(&place, true);
-    assert_eq!((after.len(), before.iter().filter(|name| after.contains(name)).count()), (4, 3));
+    assert_eq!(states(&place, false).len(), 3);
     assert!(place.list("cache/partial").is_empty());
 
     place.run("clean --all").exits(0);
     assert!(place.list("cache/states").is_empty() && place.list("cache/packages").is_empty());
+}
+
+#[test]
+fn a_run_of_many_states_leaves_none_unpacked_and_spares_those_of_other_rigs() {
+    let place = place();
+    place.run(&format!("{EXEC} -- true")).exits(0);
+    let before = states(&place, true);
+    let probes =
+        (1..=7).map(|n| format!("  p{n}: {{command: cat /proc/cmdline | grep -o 'shape={n}', append: shape={n}}}\n"));
+    let head = "kernels: {k: ./kernel}\nprofiles: {default: {kernel: k, swap: none, probes: p?}}\nprobes:\n";
+    place.write("matrix.yaml", head.to_owned() + &probes.collect::<String>());
+    place.run("run --bless").exits(0);
+    assert_eq!(states(&place, true), before);
+    place.run("run --jobs 1").exits(0).says("7 results: 7 match");
+    assert_eq!((states(&place, false).len(), states(&place, true)), (8, before));
+
+    // Six fit.
+    place.run("run --probe p1 --probe p2 --probe p3 --probe p4 --probe p5 --probe p6").exits(0);
+    assert_eq!(states(&place, true).len(), 7);
 }
 
 #[test]

@@ -1,6 +1,6 @@
 //! Runs tasks in parallel and compares each with its snapshot.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -200,16 +200,16 @@ fn store(project: &Project, plan: &Plan, record: &mut Record, trail: &Trail) -> 
     plan.out.iter().try_for_each(|out| folder::write_cell(out, record, &logs))
 }
 
-/// Starts with one task of each saved state, so that no core waits while another makes a state. The others follow
-/// state by state, since only a few states are kept unpacked.
+/// Takes tasks from each saved state in turn, so that no core waits while another makes a state.
 fn schedule<'a>(tasks: &'a [Task], options: &GuestOptions) -> Vec<(usize, &'a Task)> {
-    let mut seen = BTreeSet::new();
+    let mut taken: BTreeMap<_, usize> = BTreeMap::new();
     let mut order: Vec<_> = tasks.iter().enumerate().collect();
     order.sort_by_cached_key(|(_, Task { cell, probe })| {
         let bare = probe.guest(&GuestSpec::new(cell, options)).bare();
-        let state = (&cell.kernel, format!("{bare:?}"));
+        let turn = taken.entry((&cell.kernel, format!("{bare:?}"))).or_default();
+        *turn += 1;
         // The slow cells go first, so that none is left running alone at the end.
-        (!seen.insert(state.clone()), !bare.systemd, state, cell.swap, cell.delegation)
+        (*turn, !bare.systemd, cell.swap, cell.delegation)
     });
     order
 }

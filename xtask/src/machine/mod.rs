@@ -13,6 +13,7 @@ mod hardware;
 mod jobs;
 pub mod keeper;
 mod log;
+mod memory;
 mod modules;
 mod monitor;
 mod port;

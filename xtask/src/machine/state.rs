@@ -1,37 +1,30 @@
-//! Saved guests.
-//!
-//! A state is the guest's memory, compressed, and the rest as a small migration stream. The few that were used
-//! last also have their memory as a sparse file. A restored guest maps that privately: nothing is read until it is
-//! touched, and no write is seen by the file or by any other guest.
+//! Saved guests. A state is [the guest's memory](memory), and the rest as a small migration stream.
 
 use std::fs::File;
 use std::io;
 use std::path::Path;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use peakrig_wire::Order;
 use qapi::qmp;
 
 use super::hardware::{Hardware, host_identity};
+use super::memory::{self, Saved};
 use super::qemu::Launch;
 use super::vm::Vm;
-use crate::base::cache::{self, Cache, Entry, Kind};
-use crate::base::{files, progress, random, sparse};
-use crate::model::spec::{Accel, GuestOptions};
+use crate::base::cache::{self, Entry, Kind};
+use crate::base::{files, progress};
+use crate::model::spec::{Accel, Bare, GuestOptions};
 use crate::supply::initramfs::Initramfs;
 use crate::supply::store::Supply;
 use crate::supply::tools::Tools;
 
 /// More than a guest uses before it is saved.
 const USED_NUMBERS: u32 = 100;
-const PACKED: &str = "memory.zst";
-/// Starts the name of an entry with a state's memory unpacked, which is four times as large.
-const UNPACKED: &str = "unpacked-";
-const MOST_UNPACKED: usize = 4;
 
 fn key(supply: &Supply, hardware: &Hardware) -> Result<String> {
     Ok(cache::key(&(
-        PACKED,
+        memory::PACKED,
         Initramfs::key(supply, &hardware.kernel, hardware.bare.systemd)?,
         (hardware.arguments(), hardware.command_line()),
         format!("{:?}", hardware.bare),
@@ -83,33 +76,21 @@ fn save(supply: &Supply, hardware: &Hardware, dir: &Path) -> Result<()> {
     files::write_json(&dir.join("past.json"), &vm.past())?;
     // Nothing else needs it, unless a cold boot does.
     supply.cache.forget(Kind::Images, &Initramfs::key(supply, &hardware.kernel, hardware.bare.systemd)?);
-    // A state that is made again has the same key, and must not get its forerunner's memory.
-    files::write_json(&dir.join("id.json"), &hex::encode(random::bytes::<16>()?))?;
-    sparse::pack(&memory, File::create(dir.join(PACKED))?)
-        .with_context(|| format!("writing {}", dir.join(PACKED).display()))
-}
-
-fn unpacked_memory(cache: &Cache, state: &Entry, size: u64) -> Result<File> {
-    let id: String = files::read_json(&state.dir.join("id.json"))?;
-    let entry = cache.get(Kind::States, &format!("{UNPACKED}{id}"), |dir| {
-        cache.keep_latest(Kind::States, UNPACKED, MOST_UNPACKED - 1);
-        let (packed, memory) = (File::open(state.dir.join(PACKED))?, File::create(dir.join("memory"))?);
-        memory
-            .set_len(size)
-            .and_then(|()| sparse::unpack(packed, &memory))
-            .with_context(|| format!("unpacking {}", state.dir.join(PACKED).display()))
-    })?;
-    Ok(File::open(entry.dir.join("memory"))?)
+    memory::store(&memory, dir)
 }
 
 fn load(supply: &Supply, entry: &Entry, hardware: &Hardware, options: &GuestOptions) -> Result<Vm> {
     let mut launch = Launch::new(hardware.command(true));
-    let saved = unpacked_memory(&supply.cache, entry, hardware.bare.memory)?;
-    let is_copied = hardware.bare.shared_memory;
-    let memory = if is_copied { files::blank(hardware.bare.memory)? } else { saved.try_clone()? };
-    launch.back_memory(hardware.bare.memory, memory.try_clone()?, is_copied);
-    // QEMU starts meanwhile. It looks at the memory only once it loads the devices.
-    let copying = is_copied.then(|| std::thread::spawn(move || sparse::copy(&saved, &memory)));
+    let Bare { memory: size, shared_memory, .. } = hardware.bare;
+    let (memory, filling) = match Saved::open(&supply.cache, entry, size)? {
+        Saved::Unpacked(file) if !shared_memory => (file, None),
+        // QEMU starts meanwhile. It looks at the memory only once it loads the devices.
+        saved => {
+            let blank = files::blank(size)?;
+            (blank.try_clone()?, Some(std::thread::spawn(move || saved.fill(&blank))))
+        }
+    };
+    launch.back_memory(size, memory, filling.is_some());
     let (stream, mut writer) = io::pipe()?;
     let fd = launch.inherit(stream);
     launch.command.args(["-incoming", "defer", "-S"]);
@@ -117,8 +98,8 @@ fn load(supply: &Supply, entry: &Entry, hardware: &Hardware, options: &GuestOpti
     std::thread::spawn(move || io::copy(&mut devices, &mut writer));
     let mut vm = Vm::launch(supply, launch, hardware, options, USED_NUMBERS)?;
     let incoming = qmp::migrate_incoming { uri: Some(format!("fd:{fd}")), channels: None, exit_on_error: None };
-    if let Some(thread) = copying {
-        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)).context("copying the guest's memory")?;
+    if let Some(thread) = filling {
+        thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
     }
     vm.stage("restore", |vm| vm.monitor()?.migrate(incoming))?;
     vm.set_restored(files::read_json(&entry.dir.join("past.json"))?);

@@ -21,21 +21,7 @@ fn folders(dir: &Path) -> impl Iterator<Item = PathBuf> + use<> {
     fs::read_dir(dir).into_iter().flatten().flatten().map(|found| found.path())
 }
 
-fn last_use(dir: &Path) -> Option<SystemTime> {
-    dir.metadata().ok()?.modified().ok()
-}
-
 impl Cache {
-    /// Of the entries whose key starts with `prefix`, forgets all but the `count` that were used last.
-    pub(crate) fn keep_latest(&self, kind: Kind, prefix: &str, count: usize) {
-        let mut entries: Vec<_> = folders(&self.root.join(kind.to_string()))
-            .filter_map(|dir| Some((last_use(&dir)?, dir.file_name()?.to_str()?.to_owned())))
-            .filter(|(_, key)| key.starts_with(prefix))
-            .collect();
-        entries.sort();
-        entries.iter().rev().skip(count).for_each(|(_, key)| self.forget(kind, key));
-    }
-
     /// Clears what killed rigs left, then removes the entries used longest ago until `limit` holds.
     /// Entries in use stay, and so do the keys, which kept guests depend on.
     pub fn trim(&self, limit: u64) -> Result<Trimmed> {
@@ -48,7 +34,7 @@ impl Cache {
             .iter()
             .filter(|kind| **kind != Kind::Keys)
             .flat_map(|kind| folders(&self.root.join(kind.to_string())))
-            .filter_map(|dir| Some((last_use(&dir)?, disk_usage(&dir), dir)))
+            .filter_map(|dir| Some((dir.metadata().ok()?.modified().ok()?, disk_usage(&dir), dir)))
             .collect();
         entries.sort();
         let mut trimmed = Trimmed { freed_bytes: 0, kept_bytes: entries.iter().map(|(_, size, _)| size).sum() };
