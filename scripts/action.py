@@ -172,7 +172,7 @@ def main(work: Path) -> None:
     check(job.run() == "1" and job.failed, "the first night fails, for want of a snapshot")
     check("<html" in (results / "index.html").read_text(), "the page is uploaded")
     check(len(xml.etree.ElementTree.parse(results / "junit.xml").findall(".//failure")) == 1, "JUnit has the failure")
-    check("# peakrig" in job.summary.read_text(), "the job has a summary")
+    check("\n# 1 cell is new on k" in job.summary.read_text(), "the job has a summary")
     proposed = git("diff", "--name-only", "main~", "origin/peakrig-nightly").splitlines()
     check([Path(path).parent.name for path in proposed] == ["images", "snapshots"], "pins and snapshot are proposed")
     check(not any(work.glob("cache/*/states")) and any(work.glob("cache/*/kernels/*")), "kernels are cached, no states")
