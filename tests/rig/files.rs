@@ -1,5 +1,8 @@
 //! Files that go into a guest, come out of it, or fill it.
 
+use std::os::fd::AsRawFd;
+use std::path::Path;
+
 use crate::support::Place;
 use crate::support::guest::Kept;
 
@@ -74,4 +77,28 @@ fn init_writes_the_file_that_is_named() {
     let place = Place::new();
     place.run("init --matrix other.yaml").exits(0);
     assert_eq!(place.list(""), ["other.yaml"]);
+}
+
+/// Whether this process may open files in `dir` by their handles, which takes privileges and a file system that has them.
+fn opens_by_handle(dir: &Path) -> bool {
+    use nix::libc::{AT_EMPTY_PATH, SYS_name_to_handle_at, SYS_open_by_handle_at, syscall};
+    let dir = std::fs::File::open(dir).unwrap();
+    let (mut handle, mut mount) = ([128u32; 34], 0i32);
+    // SAFETY: `handle` has room for its two fields and the 128 bytes that the first one promises.
+    unsafe {
+        syscall(SYS_name_to_handle_at, dir.as_raw_fd(), c"".as_ptr(), &raw mut handle, &raw mut mount, AT_EMPTY_PATH)
+            == 0
+            && syscall(SYS_open_by_handle_at, dir.as_raw_fd(), handle.as_ptr(), nix::libc::O_CLOEXEC) >= 0
+    }
+}
+
+#[test]
+fn a_share_with_more_files_than_the_rig_may_open_is_whole_or_has_a_warning() {
+    let place = Place::new();
+    (0..2000).for_each(|number| place.write(&format!("many/{number}"), "x"));
+    let seen =
+        place.shell(&format!("ulimit -n 1024; \"$PEAKRIG\" {EXEC} --share many:/in -- find /in -type f -size 1c"));
+    let is_whole = opens_by_handle(&place.path("many"));
+    assert_eq!(seen.stdout.lines().count() == 2000, is_whole);
+    assert_eq!(seen.stderr.contains("many than `ulimit -Hn` allows"), !is_whole, "{}", seen.stderr);
 }

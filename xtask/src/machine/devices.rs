@@ -13,9 +13,8 @@ use super::board::{self, Board};
 use super::hardware::Hardware;
 use super::monitor::Monitor;
 use super::qemu::Launch;
-use super::shares::{Folder, Role, tag};
+use super::shares::{Daemon, Folder, Role, tag};
 use crate::base::cache::Entry;
-use crate::base::child::Bound;
 use crate::base::files;
 use crate::base::input::bad_input;
 use crate::model::spec::{GuestOptions, GuestSpec, Share};
@@ -58,7 +57,7 @@ pub struct Devices {
     /// Serial number, contents in memory, and QEMU's path to them.
     disks: Vec<(&'static str, File, String)>,
     folders: Vec<Folder>,
-    daemons: Vec<Bound>,
+    daemons: Vec<Daemon>,
     /// Keeps the files of the fitted device's daemon in the cache while it starts.
     _virtiofsd: Option<Tools>,
     root: Option<RootFolder>,

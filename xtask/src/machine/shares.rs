@@ -12,10 +12,11 @@ use anyhow::{Context, Result};
 use nix::unistd::{getegid, geteuid};
 use peakrig_wire::HOST_ROOT;
 use peakrig_wire::axes::{MAPPED_IDS, MAPPED_ROOT, USER};
+use rustix::thread::{CapabilitySet, capabilities};
 
 use super::qemu::Launch;
 use crate::base::child::Bound;
-use crate::base::files;
+use crate::base::{files, progress};
 use crate::model::spec::GuestOptions;
 use crate::supply::store::Supply;
 
@@ -73,12 +74,16 @@ impl Folder {
     }
 
     /// Starts virtiofsd. Whatever the guest creates is the rig's user's.
-    pub fn serve(&self, supply: &Supply, cell_uid: u32) -> Result<Bound> {
+    pub fn serve(&self, supply: &Supply, cell_uid: u32) -> Result<Daemon> {
         let mut command = supply.tools("virtiofsd")?.command("usr/libexec/virtiofsd");
         command.arg("--shared-dir").arg(&self.host).arg(format!("--fd={}", self.listener.as_raw_fd()));
+        // Without handles, each file that the guest knows takes a descriptor. Asked for them by a root that lacks
+        // the capability, as in a container, virtiofsd does not start.
+        let may_use_handles = capabilities(None)?.effective.contains(CapabilitySet::DAC_READ_SEARCH);
+        command.arg(format!("--inode-file-handles={}", if may_use_handles { "prefer" } else { "never" }));
         // overlayfs refuses to look into an announced submount.
         command
-            .args(["--sandbox=none", "--inode-file-handles=never", "--no-announce-submounts", "--log-level=error"])
+            .args(["--sandbox=none", "--no-announce-submounts", "--log-level=error"])
             .args(["--xattr", if matches!(self.role, Role::Share { .. }) { "--cache=auto" } else { "--cache=always" }])
             .args((!self.is_writable()).then_some("--readonly"));
         for (kind, ours) in [("uid", geteuid().as_raw()), ("gid", getegid().as_raw())] {
@@ -87,8 +92,29 @@ impl Folder {
                 command.arg(format!("--translate-{kind}=host:{host}:{guest}:{count}"));
             }
         }
-        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(Stdio::null());
-        Bound::spawn(command, vec![self.listener.as_raw_fd()])
+        let log = files::anonymous(&[])?;
+        command.stdin(Stdio::null()).stdout(Stdio::null()).stderr(log.try_clone()?);
+        Ok(Daemon { _process: Bound::spawn(command, vec![self.listener.as_raw_fd()])?, log, host: self.host.clone() })
+    }
+}
+
+/// A running virtiofsd.
+pub struct Daemon {
+    _process: Bound,
+    log: File,
+    host: PathBuf,
+}
+
+impl Drop for Daemon {
+    /// A program in the guest may have taken the error for the end of a folder, or for a missing library.
+    fn drop(&mut self) {
+        let log = std::fs::read(files::inherited_path(&self.log)).unwrap_or_default();
+        if String::from_utf8_lossy(&log).contains("No more file descriptors") {
+            progress::note(format!(
+                "warning: the guest looked at more files of {} than `ulimit -Hn` allows, and did not get the rest",
+                self.host.display()
+            ));
+        }
     }
 }
 
