@@ -3,7 +3,7 @@
 //! It is a tarball of the folder that `depmod` has indexed, with each file compressed on its own.
 
 use std::fs::{self, File};
-use std::io::BufWriter;
+use std::io::{self, BufWriter};
 use std::ops::Range;
 use std::os::unix::fs::FileExt;
 use std::path::{Path, PathBuf};
@@ -12,7 +12,6 @@ use anyhow::{Context, Result};
 use walkdir::WalkDir;
 
 use crate::base::cache::{self, Entry, Kind};
-use crate::base::files;
 use crate::supply::store::{Kernel, Supply};
 
 pub const NAME: &str = "modules.tar";
@@ -29,15 +28,14 @@ impl Pack {
         for found in WalkDir::new(dir).sort_by_file_name() {
             let found = found?;
             if found.file_type().is_file() {
-                let packed = zstd::bulk::compress(&files::read(found.path())?, 3)?;
                 let mut header = tar::Header::new_gnu();
-                header.set_size(packed.len() as u64);
                 header.set_mode(0o644);
-                builder.append_data(
-                    &mut header,
-                    found.path().strip_prefix(dir)?.with_added_extension("zst"),
-                    &*packed,
-                )?;
+                let name = found.path().strip_prefix(dir)?.with_added_extension("zst");
+                // Streamed, since a module can be tens of megabytes and several kernels are packed at once.
+                let mut encoder = zstd::Encoder::new(builder.append_writer(&mut header, name)?, 3)?;
+                encoder.set_pledged_src_size(Some(found.metadata()?.len()))?;
+                io::copy(&mut File::open(found.path())?, &mut encoder)?;
+                encoder.finish()?.finish()?;
             }
         }
         builder.into_inner()?.into_inner().map_err(|error| error.into_error())?;

@@ -8,7 +8,7 @@ use anyhow::{Context, Result};
 use super::parts::{Parts, files_below, image_in, is_part};
 use crate::base::cache::{self, Kind};
 use crate::base::input::bad_input;
-use crate::base::{files, packed, progress};
+use crate::base::{packed, progress};
 use crate::model::arch::Arch;
 use crate::model::release::Release;
 use crate::model::remote::Remote;
@@ -69,7 +69,10 @@ pub fn from_remote(supply: &Supply, remote: &Remote) -> Result<Kernel> {
 }
 
 pub fn from_local_debs(supply: &Supply, debs: &[PathBuf]) -> Result<Kernel> {
-    let digests = debs.iter().map(|path| Ok(cache::digest(&files::read(path)?))).collect::<Result<Vec<_>>>()?;
+    let digest = |path: &PathBuf| {
+        File::open(path).and_then(cache::digest_of).with_context(|| format!("reading {}", path.display()))
+    };
+    let digests = debs.iter().map(digest).collect::<Result<Vec<_>>>()?;
     from_layout(supply, &cache::key(&digests), |tree| {
         debs.iter().try_for_each(|path| packed::unpack(path, tree, is_part)).map_err(|error| bad_input!("{error:#}"))
     })
