@@ -1,17 +1,17 @@
-//! `kernels list`, `fetch`, `update` and `build`.
+//! `kernels list`, `fetch` and `update`.
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
 
 use anyhow::Result;
 use serde::Serialize;
-use serde_json::json;
 
+use super::build::Build;
 use super::format::Format;
 use super::rig::Rig;
 use peakrig_base::input::bad_input;
+use peakrig_base::pool;
 use peakrig_base::text::columns;
-use peakrig_base::{pool, progress};
 use peakrig_downloads::archive::mainline;
 use peakrig_downloads::tools::Tools;
 use peakrig_downloads::update::{self, Update};
@@ -49,21 +49,7 @@ pub enum Kernels {
         format: Format,
     },
     /// Build a small kernel, and print the path to give to --kernel
-    #[command(
-        after_help = "Examples:\n  peakrig kernels build debian:7.3 --patch fix.patch --out fixed\n  peakrig kernels build ../linux --config zram.config\n  peakrig kernels build debian:7.3-arm64 --config 64k-pages"
-    )]
-    Build {
-        /// A source tree, debian:VERSION, or git:REV with --repo
-        source: String,
-        /// A patch to apply with `patch -p1` (repeatable)
-        #[arg(long = "patch", value_name = "FILE")]
-        patches: Vec<PathBuf>,
-        /// Copy the kernel out of the cache, into this folder
-        #[arg(long, value_name = "DIR")]
-        out: Option<PathBuf>,
-        #[command(flatten)]
-        format: Format,
-    },
+    Build(Build),
 }
 
 #[derive(Clone, Copy, clap::ValueEnum)]
@@ -133,20 +119,7 @@ impl Kernels {
                     .print(&update::kernels(&rig.store, rig.project.matrix.kernels.values(), &images)?, describe)
                     .map(|()| 0)
             }
-            Kernels::Build { source, patches, out, format } => {
-                let kernel = match source.starts_with("git:") && patches.is_empty() {
-                    true => rig.store.kernel(&rig.project.source(&source)?)?,
-                    false => kernel::build::from_source(&rig.store, &source, &patches)?,
-                };
-                if let Some(dir) = &out {
-                    kernel.export(dir)?;
-                    progress::note(format!("built Linux {}", kernel.release));
-                }
-                let path = out.as_deref().unwrap_or(kernel.folder());
-                format
-                    .print(&json!({ "release": kernel.release, "path": path }), |_| path.display().to_string())
-                    .map(|()| 0)
-            }
+            Kernels::Build(build) => build.run(rig),
         }
     }
 }

@@ -2,6 +2,7 @@
 
 mod atlas;
 mod bisect;
+mod build;
 mod cell;
 mod daemon;
 mod diff;
