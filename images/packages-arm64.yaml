@@ -209,12 +209,43 @@ sets:
     - libvdeplug2t64
     - libzstd1
     - zlib1g
+  qemu-img:
+    wanted:
+    - qemu-utils
+    libraries:
+    - libaio1t64
+    - libatomic1
+    - libblkid1
+    - libc6
+    - libffi8
+    - libfuse3-4
+    - libgcc-s1
+    - libglib2.0-0t64
+    - libgmp10
+    - libgnutls30t64
+    - libhogweed6t64
+    - libidn2-0
+    - libmount1
+    - libnettle8t64
+    - libnuma1
+    - libp11-kit0
+    - libpcre2-8-0
+    - libselinux1
+    - libtasn1-6
+    - libunistring5
+    - liburing2
+    - libzstd1
+    - zlib1g
   registry:
     wanted:
     - docker-registry
     libraries:
     - libc6
     - libgcc-s1
+  rpm-keys:
+    wanted:
+    - distribution-gpg-keys
+    libraries: []
   runc:
     wanted:
     - runc
@@ -358,6 +389,14 @@ sets:
     - libuuid1
     - libzstd1
     - zlib1g
+  uefi:
+    wanted:
+    - ovmf
+    libraries: []
+  uefi-arm64:
+    wanted:
+    - qemu-efi-aarch64
+    libraries: []
   virtiofsd:
     wanted:
     - virtiofsd
@@ -414,6 +453,12 @@ packages:
     path: pool/main/d/debian-archive-keyring/debian-archive-keyring_2025.1_all.deb
     sha256: 9ea7778e443144ca490668737a8ab22dd3e748bb99e805e22ec055abeb3c7fac
     size: 179244
+    seen: 20261121T151544Z
+  distribution-gpg-keys:
+    archive: debian
+    path: pool/main/d/distribution-gpg-keys/distribution-gpg-keys_1.119+ds-1~deb13u1_all.deb
+    sha256: 768f24cc1e64501de00b0fcfd1c43645042ea16abba489462cdc3ff061b4f21c
+    size: 619124
     seen: 20261121T151544Z
   docker-registry:
     archive: debian
@@ -1195,6 +1240,18 @@ packages:
     sha256: c949831340f9af9e70a6dab740fc9cdff6dd0b249bf9d7d640f6486036476e05
     size: 60604
     seen: 20261121T151544Z
+  ovmf:
+    archive: debian
+    path: pool/main/e/edk2/ovmf_2025.02-8+deb13u1_all.deb
+    sha256: 78e0d54df11fc77406cb7a0bc9a39e5bca6d1cbe06556b91d9a73491c52decdf
+    size: 5779964
+    seen: 20261121T151544Z
+  qemu-efi-aarch64:
+    archive: debian
+    path: pool/main/e/edk2/qemu-efi-aarch64_2025.02-8+deb13u1_all.deb
+    sha256: a00b2411a79c8aeafd95a7c868ac3cd1aab592f1af9fff965f02d81a625276ed
+    size: 5122856
+    seen: 20261121T151544Z
   qemu-system-arm:
     archive: debian
     path: pool/main/q/qemu/qemu-system-arm_10.0.13+ds-0+deb13u1_arm64.deb
@@ -1212,6 +1269,12 @@ packages:
     path: pool/main/q/qemu/qemu-system-x86_10.0.13+ds-0+deb13u1_arm64.deb
     sha256: 954de27ae8d371ceb54881d685d9fdc0fdee61b41928b1b5b9a63d4be12a9e88
     size: 7217428
+    seen: 20261121T151544Z
+  qemu-utils:
+    archive: debian
+    path: pool/main/q/qemu/qemu-utils_10.0.13+ds-0+deb13u1_arm64.deb
+    sha256: 9e27319d735bedb023cd0113e97d431deba14af1bb4d8094ed5dcce36f40c886
+    size: 1906896
     seen: 20261121T151544Z
   runc:
     archive: debian

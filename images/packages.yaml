@@ -208,12 +208,43 @@ sets:
     - libvdeplug2t64
     - libzstd1
     - zlib1g
+  qemu-img:
+    wanted:
+    - qemu-utils
+    libraries:
+    - libaio1t64
+    - libatomic1
+    - libblkid1
+    - libc6
+    - libffi8
+    - libfuse3-4
+    - libgcc-s1
+    - libglib2.0-0t64
+    - libgmp10
+    - libgnutls30t64
+    - libhogweed6t64
+    - libidn2-0
+    - libmount1
+    - libnettle8t64
+    - libnuma1
+    - libp11-kit0
+    - libpcre2-8-0
+    - libselinux1
+    - libtasn1-6
+    - libunistring5
+    - liburing2
+    - libzstd1
+    - zlib1g
   registry:
     wanted:
     - docker-registry
     libraries:
     - libc6
     - libgcc-s1
+  rpm-keys:
+    wanted:
+    - distribution-gpg-keys
+    libraries: []
   runc:
     wanted:
     - runc
@@ -357,6 +388,14 @@ sets:
     - libuuid1
     - libzstd1
     - zlib1g
+  uefi:
+    wanted:
+    - ovmf
+    libraries: []
+  uefi-arm64:
+    wanted:
+    - qemu-efi-aarch64
+    libraries: []
   virtiofsd:
     wanted:
     - virtiofsd
@@ -413,6 +452,12 @@ packages:
     path: pool/main/d/debian-archive-keyring/debian-archive-keyring_2025.1_all.deb
     sha256: 9ea7778e443144ca490668737a8ab22dd3e748bb99e805e22ec055abeb3c7fac
     size: 179244
+    seen: 20261121T151544Z
+  distribution-gpg-keys:
+    archive: debian
+    path: pool/main/d/distribution-gpg-keys/distribution-gpg-keys_1.119+ds-1~deb13u1_all.deb
+    sha256: 768f24cc1e64501de00b0fcfd1c43645042ea16abba489462cdc3ff061b4f21c
+    size: 619124
     seen: 20261121T151544Z
   docker-registry:
     archive: debian
@@ -1188,6 +1233,18 @@ packages:
     sha256: 28a82485438fafc8d6a7552ab61cac827338c16f39e3790d6ebcc146d452e542
     size: 65348
     seen: 20261121T151544Z
+  ovmf:
+    archive: debian
+    path: pool/main/e/edk2/ovmf_2025.02-8+deb13u1_all.deb
+    sha256: 78e0d54df11fc77406cb7a0bc9a39e5bca6d1cbe06556b91d9a73491c52decdf
+    size: 5779964
+    seen: 20261121T151544Z
+  qemu-efi-aarch64:
+    archive: debian
+    path: pool/main/e/edk2/qemu-efi-aarch64_2025.02-8+deb13u1_all.deb
+    sha256: a00b2411a79c8aeafd95a7c868ac3cd1aab592f1af9fff965f02d81a625276ed
+    size: 5122856
+    seen: 20261121T151544Z
   qemu-system-arm:
     archive: debian
     path: pool/main/q/qemu/qemu-system-arm_10.0.13+ds-0+deb13u1_amd64.deb
@@ -1205,6 +1262,12 @@ packages:
     path: pool/main/q/qemu/qemu-system-x86_10.0.13+ds-0+deb13u1_amd64.deb
     sha256: 5e841d0723a657fd8bc2e9e1a085d24f47fcb3e4a0f94762e6c38b429f22fbb1
     size: 10278596
+    seen: 20261121T151544Z
+  qemu-utils:
+    archive: debian
+    path: pool/main/q/qemu/qemu-utils_10.0.13+ds-0+deb13u1_amd64.deb
+    sha256: 6d31339b1630153fe7c5f8a51426b8fa6ce35731aeb015a84f2d333c4e4dca30
+    size: 2024216
     seen: 20261121T151544Z
   runc:
     archive: debian
