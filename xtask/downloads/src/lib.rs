@@ -2,6 +2,7 @@
 
 pub mod archive;
 pub mod cross;
+pub mod disk_image;
 mod docker_login;
 mod index;
 pub mod initramfs;

@@ -11,7 +11,7 @@ use peakrig_base::files;
 use peakrig_base::input::bad_input;
 use peakrig_model::arch::Arch;
 use peakrig_model::release::{Package, Release};
-use peakrig_model::remote::Remote;
+use peakrig_model::source::Source;
 
 pub const KERNELS: &str = "kernels.yaml";
 const HEADER: &str = "# Written by `peakrig kernels update`.";
@@ -107,7 +107,7 @@ impl PackagePins {
 
 /// A URL as the rig writes it, which is without the login that an older pin may have.
 fn canonical(source: String) -> String {
-    Remote::parse(&source).and_then(Result::ok).map_or(source, |remote| remote.to_string())
+    Source::parse(&source, "/".as_ref()).ok().filter(|it| it.url().is_some()).map_or(source, |it| it.to_string())
 }
 
 fn built_in<T: DeserializeOwned>(name: &str) -> Result<T> {

@@ -152,7 +152,7 @@ pub fn look_up(store: &Store, source: &Source) -> Result<Release> {
                 .context("no mainline build has packages")?
         }
         Source::Mainline(tag) => mainline::release(&store.archives, tag)?.ok_or_else(absent),
-        Source::Path(_) | Source::Debs(_) | Source::Git(_) | Source::Remote(_) => {
+        Source::Path(_) | Source::Debs(_) | Source::Git(_) | Source::Remote(_) | Source::DiskImage(_) => {
             Err(bad_input!("{source} is not a release in an archive"))
         }
     }

@@ -7,6 +7,7 @@ use std::sync::{Arc, Mutex, OnceLock};
 use anyhow::{Result, anyhow};
 
 use super::archive::Archives;
+use super::disk_image::DiskImage;
 use super::kernel_image::Platform;
 use super::pins::{PackagePins, Pins};
 use peakrig_base::cache::{Cache, Entry};
@@ -95,9 +96,11 @@ pub struct Kernel {
     /// Packages that belong to it and that the archive lacks.
     pub missing: Vec<String>,
     pub platform: Platform,
+    /// The disk that it boots from. Its files are then in there, and not in [`Self::folder`].
+    pub disk: Option<DiskImage>,
     /// Those of the rig's drivers that it is known to have, built in or as modules.
-    drivers: Vec<String>,
-    entry: Entry,
+    pub(crate) drivers: Vec<String>,
+    pub(crate) entry: Entry,
 }
 
 impl Kernel {
@@ -107,6 +110,7 @@ impl Kernel {
             exact_source: None,
             missing: Vec::new(),
             platform: Platform::of(&entry.dir.join("vmlinuz"))?,
+            disk: None,
             drivers: files::read_json(&entry.dir.join("drivers.json"))?,
             entry,
         })

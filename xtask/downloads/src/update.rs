@@ -6,6 +6,7 @@ use std::path::Path;
 use anyhow::{Context, Result};
 use serde::Serialize;
 
+use super::disk_image;
 use super::index::{self, IndexFilter};
 use super::kernel;
 use super::pins::{KERNELS, KernelPin, KernelPins, PackagePins, check_is_generated, packages_file, save};
@@ -73,7 +74,11 @@ pub fn kernels<'a>(store: &Store, sources: impl Iterator<Item = &'a Source>, ima
 /// The newest release after `old` that can be had, and that is no less complete than it.
 fn newer(store: &Store, source: &Source, old: Option<&Release>, update: &mut Update) -> Result<Option<Release>> {
     if let Some(remote) = source.remote() {
-        return match (kernel::from_remote(store, remote), old) {
+        let present = match source {
+            Source::DiskImage(image) => disk_image::open(store, image),
+            _ => kernel::from_remote(store, remote),
+        };
+        return match (present, old) {
             (Ok(kernel), _) => {
                 Ok(Some(release_of(kernel)).filter(|new| old.is_none_or(|old| old.source != new.source)))
             }
@@ -117,7 +122,8 @@ fn newer(store: &Store, source: &Source, old: Option<&Release>, update: &mut Upd
 
 /// The pin of a kernel from an image or a URL. Its source has the digest.
 fn release_of(kernel: Kernel) -> Release {
-    let version = kernel.release.split(|c: char| !c.is_ascii_digit() && c != '.').next().unwrap_or_default().to_owned();
+    let version = kernel.release.split(|c: char| !c.is_ascii_digit() && c != '.').next();
+    let version = version.filter(|_| kernel.disk.is_none()).unwrap_or_default().to_owned();
     let source = kernel.exact_source.unwrap_or_default();
     Release { release: kernel.release, version, source, packages: Vec::new(), missing: Vec::new() }
 }

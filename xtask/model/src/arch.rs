@@ -62,6 +62,14 @@ impl Arch {
         found.copied().ok_or_else(|| unknown("architecture", name, ["x86-64", "arm64"]))
     }
 
+    /// The one that a file's name or a URL mentions, if there is just one.
+    pub fn named_in(text: &str) -> Option<Arch> {
+        let is_named =
+            |arch: &&Arch| [&arch.to_string(), arch.debian(), arch.machine()].iter().any(|it| text.contains(it));
+        let mut named = Arch::VARIANTS.iter().filter(is_named);
+        named.next().filter(|_| named.next().is_none()).copied()
+    }
+
     /// What an ELF file that starts so is built for.
     pub fn of_elf(start: &[u8]) -> Option<Arch> {
         match u16::from_le_bytes(*start.strip_prefix(&ELFMAG)?.get(14..)?.first_chunk()?) {

@@ -5,6 +5,8 @@ use std::fmt;
 use debversion::Version;
 use serde::{Deserialize, Serialize};
 
+use super::source::Source;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, strum::Display, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 #[strum(serialize_all = "kebab-case")]
@@ -13,6 +15,8 @@ pub enum Origin {
     DebianSecurity,
     Mainline,
     Ubuntu,
+    /// A path is a whole URL, or starts with the name of a distribution's server.
+    Rpm,
 }
 
 /// A file in an archive, and what it must hash to.
@@ -24,7 +28,7 @@ pub struct Package {
     pub digest: Digest,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub size: Option<u64>,
-    /// A time at which Debian's snapshot archive has the file.
+    /// What an archive of old files has it under: for Debian's a time, and for Koji the id of the key that signed it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub seen: Option<String>,
 }
@@ -78,7 +82,18 @@ pub struct Release {
 
 impl Release {
     pub fn order(&self) -> Option<Version> {
-        self.version.parse().ok()
+        // Only rpm allows an underscore, and a disk image has no version.
+        self.version.replace('_', ".").parse().ok().filter(|_| !self.version.is_empty())
+    }
+
+    /// Its [`Self::source`], as a value.
+    pub fn exact_source(&self) -> Option<Source> {
+        Source::parse(&self.source, "/".as_ref()).ok()
+    }
+
+    /// For a tarball or an image, the SHA-256 that it is pinned by.
+    pub fn remote_digest(&self) -> Option<String> {
+        self.exact_source()?.remote()?.sha256.clone()
     }
 
     pub fn answers_to(&self, name: &str) -> bool {

@@ -8,7 +8,7 @@ use super::release::{Release, Series, tag_version};
 use super::remote::Remote;
 use super::variant::{Flavour, Variant};
 use peakrig_base::input::unknown;
-use peakrig_base::secret_url::redact_malformed;
+use peakrig_base::secret_url::{SecretUrl, looks_like_url, redact_malformed};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Source {
@@ -25,6 +25,38 @@ pub enum Source {
     /// A kernel image, a build tree, a folder of packages or a tarball.
     Path(PathBuf),
     Remote(Remote),
+    DiskImage(DiskImageSource),
+}
+
+/// Where a whole disk image is.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum DiskImageSource {
+    File(PathBuf),
+    Url(Remote),
+}
+
+impl DiskImageSource {
+    pub fn file_name(&self) -> String {
+        let path = match self {
+            DiskImageSource::File(path) => path.as_path(),
+            DiskImageSource::Url(remote) => Path::new(remote.url().map_or("", |url| url.public().path())),
+        };
+        path.file_name().unwrap_or_default().to_string_lossy().into_owned()
+    }
+
+    /// The one in the file's name. Every distribution puts it there.
+    pub fn arch(&self) -> Option<Arch> {
+        Arch::named_in(&self.file_name())
+    }
+}
+
+impl fmt::Display for DiskImageSource {
+    fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self {
+            DiskImageSource::File(path) => path.display().fmt(formatter),
+            DiskImageSource::Url(remote) => remote.fmt(formatter),
+        }
+    }
 }
 
 impl Source {
@@ -37,6 +69,13 @@ impl Source {
         };
         if let Some(remote) = Remote::parse(text.trim()) {
             return remote.map(Source::Remote);
+        }
+        if let Some(rest) = text.trim().strip_prefix("image:") {
+            return Ok(Source::DiskImage(match Remote::parse(rest).filter(|_| looks_like_url(rest)) {
+                Some(remote) => DiskImageSource::Url(remote?),
+                None if rest.is_empty() => return Err("`image:` needs a file or a URL after the colon".to_owned()),
+                None => DiskImageSource::File(path(rest)),
+            }));
         }
         let Some((scheme, rest)) =
             text.split_once(':').filter(|(scheme, _)| !scheme.contains('/') && !path(text).exists())
@@ -65,7 +104,13 @@ impl Source {
             "mainline" => return Err(unknown("tag", rest, ["latest", "latest-rc", "v6.12"])),
             "ubuntu" => Source::Ubuntu(rest.to_owned()),
             "git" => Source::Git(rest.to_owned()),
-            _ => return Err(unknown("kernel source", scheme, ["debian", "mainline", "ubuntu", "git", "oci", "https"])),
+            _ => {
+                return Err(unknown(
+                    "kernel source",
+                    scheme,
+                    ["debian", "mainline", "ubuntu", "git", "oci", "https", "image"],
+                ));
+            }
         })
     }
 
@@ -73,9 +118,27 @@ impl Source {
         Source::Debian { version: version.to_owned(), variant }
     }
 
-    /// The image or the URL that it names.
+    /// One source for a list of packages; `None` if the list has anything else, or nothing.
+    pub fn of_packages(sources: &[Source]) -> Option<Source> {
+        let paths = sources.iter().map(|source| if let Source::Debs(paths) = source { Some(&paths[..]) } else { None });
+        Some(paths.collect::<Option<Vec<_>>>()?.concat()).filter(|paths| !paths.is_empty()).map(Source::Debs)
+    }
+
+    /// The file on a server, or the image in a registry, that it names.
     pub fn remote(&self) -> Option<&Remote> {
-        if let Source::Remote(remote) = self { Some(remote) } else { None }
+        match self {
+            Source::Remote(remote) | Source::DiskImage(DiskImageSource::Url(remote)) => Some(remote),
+            _ => None,
+        }
+    }
+
+    /// The URL in it, which may have a login.
+    pub fn url(&self) -> Option<&SecretUrl> {
+        self.remote()?.url()
+    }
+
+    pub fn is_disk_image(&self) -> bool {
+        matches!(self, Source::DiskImage(_))
     }
 
     /// For one of Debian's kernels, its version and its variant.
@@ -91,7 +154,11 @@ impl Source {
 
     /// `None` if only the kernel's file can tell.
     pub fn arch(&self) -> Option<Arch> {
-        matches!(self, Source::Debian { .. } | Source::Mainline(_) | Source::Ubuntu(_)).then(|| self.variant().arch())
+        match self {
+            Source::Debian { .. } | Source::Mainline(_) | Source::Ubuntu(_) => Some(self.variant().arch()),
+            Source::DiskImage(image) => image.arch(),
+            _ => None,
+        }
     }
 
     /// False for what floats, and for what is on this machine.
@@ -100,8 +167,7 @@ impl Source {
             Source::Debian { version, .. } | Source::Mainline(version) | Source::Ubuntu(version) => {
                 !version.starts_with("latest")
             }
-            Source::Remote(_) => true,
-            Source::Git(_) | Source::Debs(_) | Source::Path(_) => false,
+            _ => self.remote().is_some(),
         }
     }
 
@@ -131,7 +197,9 @@ impl Source {
     /// A path that this source names and that is not there.
     pub fn missing_path(&self) -> Option<&PathBuf> {
         match self {
-            Source::Path(path) => Some(path).filter(|path| !path.exists()),
+            Source::Path(path) | Source::DiskImage(DiskImageSource::File(path)) => {
+                Some(path).filter(|path| !path.exists())
+            }
             Source::Debs(paths) => paths.iter().find(|path| !path.exists()),
             _ => None,
         }
@@ -152,6 +220,7 @@ impl fmt::Display for Source {
             ),
             Source::Path(path) => write!(formatter, "{}", path.display()),
             Source::Remote(remote) => remote.fmt(formatter),
+            Source::DiskImage(image) => write!(formatter, "image:{image}"),
         }
     }
 }

@@ -107,7 +107,7 @@ impl Project {
         let source: Source = Source::parse(text, &std::env::current_dir()?).map_err(BadInput)?;
         match source.missing_path() {
             None => Ok(source),
-            Some(path) if text.contains('/') || text.ends_with(".deb") => {
+            Some(path) if text.contains(['/', ':']) || !matches!(source, Source::Path(_)) => {
                 Err(bad_input!("the kernel {} does not exist", path.display()))
             }
             Some(_) => built_in_matrix()?

@@ -28,7 +28,14 @@ pub fn parse<T: Parser>() -> T {
 
 /// The URLs among the rig's own arguments.
 pub fn urls() -> impl Iterator<Item = SecretUrl> {
-    values(std::env::args_os().take_while(|word| word != "--")).filter_map(|text| SecretUrl::parse(&text).ok())
+    values(std::env::args_os().take_while(|word| word != "--"))
+        .filter_map(|text| SecretUrl::parse(split_scheme(&text).1).ok())
+}
+
+/// Sets apart the scheme of a kernel's source that has a URL after it.
+fn split_scheme(text: &str) -> (&str, &str) {
+    let text = text.trim();
+    ["image:", "rpm:"].into_iter().find_map(|scheme| Some((scheme, text.strip_prefix(scheme)?))).unwrap_or(("", text))
 }
 
 /// Each word, and of `--flag=value` the value.
@@ -47,6 +54,7 @@ fn hide_logins(command: Command) -> Command {
 }
 
 fn without_login(text: &str) -> Result<String, String> {
-    let has_login = looks_like_url(text.trim()) && text.contains('@');
-    if has_login { SecretUrl::parse(text).map(|url| url.to_string()) } else { Ok(text.to_owned()) }
+    let (scheme, rest) = split_scheme(text);
+    let has_login = looks_like_url(rest) && rest.contains('@');
+    if has_login { SecretUrl::parse(rest).map(|url| format!("{scheme}{url}")) } else { Ok(text.to_owned()) }
 }

@@ -11,11 +11,14 @@ mod mirror;
 mod pace;
 mod proxy;
 mod request;
+pub mod rpm_sites;
 mod settings;
 pub mod snapshot;
 
 use std::sync::{Once, OnceLock};
 use std::time::Duration;
+
+use sha2::digest::DynDigest;
 
 pub use fetch::Download;
 pub use headers::date;
@@ -23,11 +26,33 @@ pub use http::{is_not_found, links};
 use mirror::AptSource;
 use peakrig_base::progress;
 use peakrig_base::secret_url::SecretUrl;
-use peakrig_model::release::Origin;
+use peakrig_model::release::{Digest, Origin, Package};
+pub use rpm_sites::RpmSettings;
 pub use settings::Archives;
 
+pub fn hasher(kind: &Digest) -> Box<dyn DynDigest> {
+    match kind {
+        Digest::Sha256(_) => Box::new(sha2::Sha256::default()),
+        Digest::Sha1(_) => Box::new(sha1::Sha1::default()),
+    }
+}
+
+/// The digest of all of `input`, of the same kind as `kind`.
+pub fn hash(kind: &Digest, mut input: impl std::io::Read) -> std::io::Result<String> {
+    let (mut hasher, mut buffer) = (hasher(kind), vec![0; 128 << 10]);
+    while let length @ 1.. = input.read(&mut buffer)? {
+        hasher.update(&buffer[..length]);
+    }
+    Ok(hex::encode(hasher.finalize()))
+}
+
 impl Archives {
-    /// The address of an archive. Only Debian's can be unknown.
+    /// Where a package is to be looked for, in turn. Debian's snapshot archive comes after these.
+    pub fn addresses(&self, package: &Package) -> Vec<SecretUrl> {
+        self.base(package.archive).map(|base| base.below(&package.path)).into_iter().collect()
+    }
+
+    /// The address of an archive. Debian's can be unknown, and RPM repositories have no common one.
     pub fn base(&self, origin: Origin) -> Option<SecretUrl> {
         self.locate(origin).map(|(address, _)| address)
     }
@@ -45,6 +70,7 @@ impl Archives {
                 .or_else(|| found(false).map(beside)),
             Origin::Mainline => Some((self.mainline_archive.clone(), None)),
             Origin::Ubuntu => Some((self.ubuntu_archive.clone(), None)),
+            Origin::Rpm => None,
         }
     }
 

@@ -9,12 +9,13 @@ mod unpack;
 
 use anyhow::Result;
 
+use super::disk_image;
 use super::releases::resolve;
 use super::store::{Kernel, Store, clone_error};
 use peakrig_base::input::bad_input;
 use peakrig_base::pool::lock;
 use peakrig_model::remote::Remote;
-use peakrig_model::source::Source;
+use peakrig_model::source::{DiskImageSource, Source};
 pub use unpack::is_cached;
 pub(crate) use unpack::{fetch_release, from_remote};
 
@@ -27,13 +28,17 @@ impl Store {
 }
 
 fn prepare(store: &Store, source: &Source) -> Result<Kernel> {
+    // Only the digest comes from the pin, which has no login.
+    let pinned = |remote: &Remote| {
+        let pin = store.pins.kernels.kernels.get(&source.to_string());
+        Remote { sha256: pin.and_then(|pin| pin.release.remote_digest()).or(remote.sha256.clone()), ..remote.clone() }
+    };
     match source {
-        Source::Remote(remote) => {
-            // Only the digest comes from the pin, which has no login.
-            let pin = store.pins.kernels.kernels.get(&source.to_string());
-            let pinned = pin.and_then(|pin| Remote::parse(&pin.release.source)?.ok()?.sha256);
-            from_remote(store, &Remote { sha256: pinned.or(remote.sha256.clone()), ..remote.clone() })
+        Source::Remote(remote) => from_remote(store, &pinned(remote)),
+        Source::DiskImage(DiskImageSource::Url(remote)) => {
+            disk_image::open(store, &DiskImageSource::Url(pinned(remote)))
         }
+        Source::DiskImage(file) => disk_image::open(store, file),
         Source::Path(path) => unpack::from_path(store, path),
         Source::Debs(paths) => unpack::from_local_debs(store, paths),
         Source::Git(revision) => {

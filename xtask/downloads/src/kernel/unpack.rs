@@ -18,14 +18,17 @@ use peakrig_model::remote::Remote;
 use peakrig_model::source::Source;
 
 fn release_key(release: &Release) -> String {
-    match Remote::parse(&release.source) {
-        Some(Ok(remote)) => cache::key(&remote.sha256),
-        _ => cache::key(&release.packages.iter().map(|package| package.digest.hex()).collect::<Vec<&str>>()),
+    match release.remote_digest() {
+        Some(sha256) => cache::key(&sha256),
+        None => cache::key(&release.packages.iter().map(|package| package.digest.hex()).collect::<Vec<&str>>()),
     }
 }
 
 pub fn is_cached(store: &Store, release: &Release) -> bool {
-    store.cache.contains(EntryKind::Kernels, &release_key(release))
+    match release.remote_digest().filter(|_| release.exact_source().is_some_and(|it| it.is_disk_image())) {
+        Some(sha256) => store.cache.contains(EntryKind::Downloads, &sha256),
+        None => store.cache.contains(EntryKind::Kernels, &release_key(release)),
+    }
 }
 
 /// The kernel in the installed layout that `unpack` makes.
