@@ -21,6 +21,6 @@ pub use library::builder::GuestBuilder;
 pub use library::error::{Error, ErrorKind, Result};
 pub use library::guest::{Command, Guest, KernelFault, KernelLog, Output, ProbeReport};
 pub use peakrig_language::Verdict;
-pub use peakrig_model::spec::Accel;
+pub use peakrig_model::spec::{Accel, Firmware};
 pub use peakrig_peaks::protocol::Reclaim;
 pub use peakrig_wire::axes::{Delegation, Swap};

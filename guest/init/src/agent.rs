@@ -81,6 +81,7 @@ fn handle(request: InitRequest, servers: &mut Servers, log: &Log) -> Result<Even
             log.send_all()?;
             return Ok(enter::take_entry_error().map_or(Event::Done, Event::NotEntered));
         }
+        InitRequest::ScanForLeaks => return crate::log::leaks().map(Event::Leaks),
         InitRequest::WatchModules => return crate::module_watch::poll().map(Event::ModuleWanted),
         InitRequest::Barrier | InitRequest::Ping | InitRequest::Refresh(_) => {}
     }
@@ -101,6 +102,14 @@ fn set_up(setup: &Setup) -> Result<()> {
     if setup.nested {
         devices::kvm()?;
     }
+    if setup.nodes > 1 {
+        let last = format!("/sys/devices/system/node/node{}", setup.nodes - 1);
+        system::require(exists(last), &format!("support for {} memory nodes (CONFIG_NUMA)", setup.nodes))?;
+    }
+    if setup.vmcoreinfo {
+        modules::probe("qemu_fw_cfg");
+    }
+    devices::name_drives(setup)?;
     swap::turn_on(setup.swap)?;
     folders::mount(setup)?;
     let mut entry = delegation::make(setup)?;

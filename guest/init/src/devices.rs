@@ -9,7 +9,7 @@ use std::sync::OnceLock;
 use anyhow::{Context, Result};
 use nix::mount::MsFlags;
 use nix::poll::{PollFd, PollFlags, poll};
-use peakrig_wire::{CONTROL_PORT, Drivers, HOST_ROOT, MODULE_SHARE};
+use peakrig_wire::{CONTROL_PORT, Drivers, HOST_ROOT, MODULE_SHARE, Setup, drive_name};
 
 use crate::modules;
 use crate::system::{self, exists, require_loaded, wait_for};
@@ -101,6 +101,15 @@ pub fn disk(serial: &str) -> Result<String> {
             })
             .map(|name| format!("/dev/{name}"))
             .find(|node| File::open(node).is_ok())
+    })
+}
+
+/// Gives the user's drives their names, whatever the driver calls them, and lets the cell's user have them.
+pub fn name_drives(setup: &Setup) -> Result<()> {
+    (0..setup.drives).map(drive_name).try_for_each(|name| {
+        let node = disk(&name)?;
+        system::chown(&node, setup.delegation.uid())?;
+        Ok(std::os::unix::fs::symlink(node, format!("/dev/{name}"))?)
     })
 }
 

@@ -5,7 +5,7 @@ use std::path::Path;
 
 use anyhow::Result;
 use nix::mount::MsFlags;
-use peakrig_wire::{SCRATCH_DISK, Setup, SharedRoot};
+use peakrig_wire::{SCRATCH_DISK, Setup, SharedRoot, drive_name};
 
 use crate::devices::{disk, mount_share};
 use crate::modules;
@@ -41,13 +41,14 @@ pub fn mount(setup: &Setup) -> Result<()> {
     })
 }
 
-/// The folders that a container has to be given.
+/// The folders and drives that a container has to be given.
 pub fn of_cell(setup: &Setup) -> Vec<OsString> {
+    let drives = (0..setup.drives).map(|index| format!("/dev/{}", drive_name(index)).into());
     if setup.root.is_some() {
-        return vec![VIEW.into()];
+        return drives.chain([VIEW.into()]).collect();
     }
     let fixed = [HOME].into_iter().chain(setup.scratch_disk.then_some(SCRATCH)).map(OsString::from);
-    fixed.chain(setup.shares.iter().map(|share| share.path.clone())).collect()
+    fixed.chain(drives).chain(setup.shares.iter().map(|share| share.path.clone())).collect()
 }
 
 pub fn mount_ext4(serial: &str, target: impl AsRef<Path>) -> Result<()> {

@@ -31,6 +31,16 @@ pub fn send(mux: &Mux, event: &Event) -> std::io::Result<()> {
     mux.send_message(&serde_json::to_vec(event)?)
 }
 
+/// kmemleak reports an object once it is five seconds old, and two scans have found it unchanged.
+pub fn leaks() -> Result<String> {
+    const KMEMLEAK: &str = "/sys/kernel/debug/kmemleak";
+    system::write(KMEMLEAK, "scan")?;
+    std::thread::sleep(std::time::Duration::from_millis(5100));
+    system::write(KMEMLEAK, "scan")?;
+    let found = String::from_utf8_lossy(&std::fs::read(KMEMLEAK)?).into_owned();
+    system::write(KMEMLEAK, "clear").map(|()| found)
+}
+
 impl Log {
     pub fn open(mux: Mux) -> Result<Arc<Log>> {
         let kmsg = File::options().read(true).custom_flags(libc::O_NONBLOCK).open("/dev/kmsg").context(

@@ -116,7 +116,7 @@ pub fn wait_for<T>(what: &str, mut look: impl FnMut() -> Option<T>) -> Result<T>
         if let Some(found) = look() {
             return Ok(found);
         }
-        ensure!(start.elapsed() < Duration::from_secs(90), "{what} did not appear");
+        ensure!(start.elapsed() < Duration::from_secs(900), "{what} did not appear");
         std::thread::sleep((start.elapsed() / 16).clamp(Duration::from_millis(2), Duration::from_millis(50)));
     }
 }

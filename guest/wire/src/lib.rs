@@ -52,6 +52,11 @@ pub const DIRECT_PORT: u8 = 3;
 pub const GATEWAY: Ipv4Addr = Ipv4Addr::new(10, 0, 2, 2);
 pub const NAME_SERVER: Ipv4Addr = Ipv4Addr::new(10, 0, 2, 3);
 
+/// The serial number of one of the user's drives, and its name in `/dev`.
+pub fn drive_name(index: usize) -> String {
+    format!("drive{index}")
+}
+
 /// A size of memory or swap for a kernel with such pages. The probes count in pages, and `bytes` has room for
 /// pages of up to 16 KiB.
 pub fn for_pages(bytes: u64, page_size: u64) -> u64 {
@@ -73,6 +78,8 @@ pub enum InitRequest {
     ReadLog,
     /// Has the kernel log the stack of each blocked task, if it can.
     LogBlockedTasks,
+    /// Has kmemleak scan, and gets [`Event::Leaks`].
+    ScanForLeaks,
     /// Has the guest see what the host has changed in its root. No reply.
     Refresh(RootChanges),
     /// Does nothing. Its reply says that all earlier requests have been dealt with.
@@ -101,6 +108,8 @@ pub enum Event {
     /// No reply: the taint flags.
     Taint(u64),
     Alive,
+    /// What kmemleak has found since it was last asked.
+    Leaks(String),
     /// Whether anything has run `modprobe` since the last [`InitRequest::WatchModules`].
     ModuleWanted(bool),
     /// No reply: nothing serves the direct port any more.
@@ -144,6 +153,12 @@ pub struct Setup {
     pub shares: Vec<ShareMount>,
     pub root: Option<SharedRoot>,
     pub scratch_disk: bool,
+    /// How many drives the user has given.
+    pub drives: usize,
+    /// How many memory nodes the kernel must see.
+    pub nodes: u8,
+    /// The kernel is to tell QEMU what a reader of its dump needs.
+    pub vmcoreinfo: bool,
     pub network: bool,
     /// The guest is to have a `/dev/kvm`.
     pub nested: bool,

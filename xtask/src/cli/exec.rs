@@ -78,8 +78,8 @@ fn keep_console(cache: &Cache, console: &str) -> Result<()> {
 
 /// Prints the kernel's faults, and says whether any counts.
 pub fn print_faults(vm: &Vm, spec: &GuestSpec) -> bool {
-    outcome::print_excused(spec, &vm.excused());
-    let faults = vm.faults();
+    let (faults, excused) = vm.judge_log();
+    outcome::print_excused(spec, &excused);
     if !faults.is_empty() {
         progress::note(format!("kernel fault: {}", describe(&faults)));
     }
@@ -139,6 +139,7 @@ impl Exec {
             }
         }
         vm.sync_shares(&spec.options)?;
+        vm.scan_for_leaks()?;
         match vm.read_log() {
             // The init has said why already.
             Err(_) if !vm.has_ended() && status == 125 => {}

@@ -6,7 +6,7 @@ use std::path::{Path, PathBuf};
 use clap::builder::{PossibleValuesParser, TypedValueParser};
 
 use peakrig_model::command::Command;
-use peakrig_model::spec::{Accel, CpuLevel, GuestOptions, Root, Share, controller, cpu_level, disk_speed, memory};
+use peakrig_model::spec::{self, Accel, CpuLevel, Drive, Firmware, GuestOptions, Root, Share};
 
 /// What every command that boots a guest takes.
 #[derive(Clone, Debug, clap::Args)]
@@ -22,19 +22,25 @@ pub struct GuestFlags {
     #[arg(long, value_parser = clap::value_parser!(u8).range(1..=128))]
     cpus: Option<u8>,
     /// The emulated CPU: x86-64-v2 or x86-64-v3 [default: v2, or with --host-root what the host's programs need]
-    #[arg(long, value_name = "LEVEL", value_parser = cpu_level)]
+    #[arg(long, value_name = "LEVEL", value_parser = spec::cpu_level)]
     cpu: Option<CpuLevel>,
     /// Give the guest a /dev/kvm of its own
     #[arg(long)]
     nested: bool,
     /// Throttle each disk to this many bytes a second, such as 2M
-    #[arg(long, value_name = "SIZE", value_parser = disk_speed)]
+    #[arg(long, value_name = "SIZE", value_parser = spec::disk_speed)]
     disk_speed: Option<u64>,
     /// Memory, such as 512M or 2G [default: 512M, or 2G with pages of 64 KiB]
-    #[arg(long, value_name = "SIZE", value_parser = memory)]
+    #[arg(long, value_name = "SIZE", value_parser = spec::memory)]
     memory: Option<u64>,
+    /// Memory nodes, with the CPUs spread over them [default: 1]
+    #[arg(long, value_name = "N", value_parser = spec::numa)]
+    numa: Option<u8>,
+    /// What starts a disk image: bios or uefi [default: bios if the image has boot code for it]
+    #[arg(long, value_name = "KIND", value_parser = spec::firmware)]
+    firmware: Option<Firmware>,
     /// What the delegation set-up hands down besides memory: `all`, or a list such as cpu,pids
-    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = controller)]
+    #[arg(long, value_name = "LIST", value_delimiter = ',', value_parser = spec::controller)]
     controllers: Vec<String>,
     /// With auto, KVM is used only if a guest really runs under it
     #[arg(long, value_parser = accel(), env = "PEAKRIG_ACCEL", default_value_t = Accel::Auto)]
@@ -42,6 +48,9 @@ pub struct GuestFlags {
     /// Another QEMU than the pinned one
     #[arg(long, value_name = "PATH")]
     qemu: Option<PathBuf>,
+    /// One more argument for QEMU, passed on as it is (repeatable)
+    #[arg(long = "qemu-arg", value_name = "ARG", allow_hyphen_values = true)]
+    qemu_args: Vec<String>,
     /// Boot from scratch, and neither use nor save a state
     #[arg(long)]
     cold: bool,
@@ -75,6 +84,12 @@ pub struct DeviceFlags {
     /// Mount an empty ext4 disk of 2 GiB at /scratch
     #[arg(long)]
     disk: bool,
+    /// A file as the disk /dev/drive0, /dev/drive1 and so on. It changes only with :rw (repeatable)
+    #[arg(long = "drive", value_name = "FILE[:rw]")]
+    drives: Vec<String>,
+    /// At a panic or a hang, save the guest's memory for drgn and crash
+    #[arg(long, value_name = "FILE")]
+    dump: Option<PathBuf>,
     /// Wait for a debugger before the kernel's first instruction
     #[arg(long)]
     gdb: bool,
@@ -124,6 +139,11 @@ impl GuestFlags {
             host_loopback: devices.host_loopback,
             disk: devices.disk,
             gdb: devices.gdb,
+            numa: self.numa,
+            firmware: self.firmware,
+            qemu_args: self.qemu_args.clone(),
+            drives: devices.drives.iter().map(|text| Drive::parse(text, Path::new(""))).collect(),
+            dump: devices.dump.clone(),
             ..GuestOptions::default()
         }
     }

@@ -209,7 +209,7 @@ impl ProbeFlags {
         let (outcome, logs) = ask::measure(&rig.store, spec, probe, ProbeOptions { checks, artifacts: None });
         outcome::print_excused(spec, &logs.excused);
         conclude(outcome, |answer| {
-            self.format.print(&answer, |answer| plain(&answer.text().unwrap_or_else(|| probe.snapshot(answer))))?;
+            self.format.print(&answer, |answer| plain(&answer.text().unwrap_or_else(|| answer.snapshot())))?;
             Ok(answer.exit_code(self.strict))
         })
     }
@@ -252,7 +252,7 @@ impl Doctor {
             self.format.print(&diagnosis, |diagnosis| plain(&text::diagnosis(diagnosis)))?;
             Ok(diagnosis.exit_code())
         };
-        let (result, logs) = outcome::in_guest(&rig.store, &spec, |vm| ask::doctor(vm, spec.options.stage_limit()));
+        let (result, logs) = outcome::in_guest(&rig.store, &spec, |vm| ask::doctor(vm, vm.stage_limit()));
         outcome::print_excused(&spec, &logs.excused);
         match result {
             Ok(diagnosis) => print(diagnosis),

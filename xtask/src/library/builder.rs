@@ -15,7 +15,9 @@ use peakrig_downloads::store::{Builds, Store};
 use peakrig_model::cell::Cell;
 use peakrig_model::fault::known;
 use peakrig_model::outcome::Outcome;
-use peakrig_model::spec::{Accel, GuestOptions, GuestSpec, Root, Share, checked_memory, controller};
+use peakrig_model::spec::{
+    self, Accel, Drive, Firmware, GuestOptions, GuestSpec, Root, Share, checked_memory, controller,
+};
 use peakrig_run::probe::outcome;
 use peakrig_run::project::Project;
 
@@ -83,6 +85,42 @@ impl GuestBuilder {
     /// Memory in bytes; at least 64 MiB.
     pub fn memory(mut self, bytes: u64) -> Self {
         self.options.memory = Some(bytes);
+        self
+    }
+
+    /// Memory nodes, from 1 to 16, with the CPUs spread over them.
+    pub fn numa(mut self, nodes: u8) -> Self {
+        self.options.numa = Some(nodes);
+        self
+    }
+
+    /// One more argument for QEMU, passed on as it is.
+    pub fn qemu_arg(mut self, argument: impl Into<String>) -> Self {
+        self.options.qemu_args.push(argument.into());
+        self
+    }
+
+    /// What starts a disk image.
+    pub fn firmware(mut self, firmware: Firmware) -> Self {
+        self.options.firmware = Some(firmware);
+        self
+    }
+
+    /// A file as the disk `/dev/drive0`, the next as `/dev/drive1` and so on. The guest's writes are thrown away.
+    pub fn drive(mut self, file: impl AsRef<Path>) -> Self {
+        self.options.drives.push(Drive { file: file.as_ref().into(), writable: false });
+        self
+    }
+
+    /// Like [`drive`](Self::drive), but the guest's writes change the file.
+    pub fn drive_writable(mut self, file: impl AsRef<Path>) -> Self {
+        self.options.drives.push(Drive { file: file.as_ref().into(), writable: true });
+        self
+    }
+
+    /// At a panic or a hang, saves the guest's memory there for drgn and `crash`.
+    pub fn dump(mut self, file: impl AsRef<Path>) -> Self {
+        self.options.dump = Some(file.as_ref().into());
         self
     }
 
@@ -163,11 +201,11 @@ impl GuestBuilder {
         let (project, store, spec) = self.resolve().map_err(Error::of_rig)?;
         let vm =
             outcome::start(&store, &spec).map_err(|no_guest| Error::of_outcome(outcome::without_guest(*no_guest)))?;
-        let faults = vm.faults();
+        let (faults, excused) = vm.judge_log();
         if !faults.is_empty() {
             return Err(Error::of_outcome(Outcome::KernelFault { faults, answer: None }));
         }
-        outcome::print_excused(&spec, &vm.excused());
+        outcome::print_excused(&spec, &excused);
         Ok(Guest::new(vm, spec, project))
     }
 
@@ -177,6 +215,7 @@ impl GuestBuilder {
         if self.options.cpus.is_some_and(|count| !(1..=128).contains(&count)) {
             return Err(bad_input!("a guest has 1 to 128 CPUs"));
         }
+        self.options.numa.map(|count| spec::numa(&count.to_string())).transpose().map_err(BadInput)?;
         self.options.controllers.iter().try_for_each(|name| controller(name).map(drop)).map_err(BadInput)?;
         self.options.known_faults.iter().try_for_each(|glob| known::glob(glob).map(drop)).map_err(BadInput)?;
         let from_environment = std::env::var("PEAKRIG_ACCEL")
@@ -195,7 +234,7 @@ impl GuestBuilder {
         let source = project.source(&self.kernel)?;
         let cell = Cell {
             // As it was typed, a URL may have a password.
-            kernel: if source.remote().is_some() { source.to_string() } else { self.kernel.clone() },
+            kernel: if source.url().is_some() { source.to_string() } else { self.kernel.clone() },
             source,
             settings: project.matrix.settings(&self.kernel),
             swap,

@@ -96,7 +96,7 @@ impl Guest {
     /// A command that runs as the cell's user, in `/work`. No shell sees its arguments.
     pub fn command(&mut self, program: impl AsRef<OsStr>) -> Command<'_> {
         let command = command::Command { argv: vec![program.as_ref().into()], ..command::Command::default() };
-        Command { timeout: self.spec.options.probe_limit(None), guest: self, command, input: Vec::new() }
+        Command { timeout: self.vm.probe_limit(None), guest: self, command, input: Vec::new() }
     }
 
     /// Copies a file or folder to the path `guest`, where the cell's user owns it. A relative path starts where commands do.
@@ -122,9 +122,10 @@ impl Guest {
         self.project.check(&probe).map_err(Error::of_rig)?;
         self.checked(|vm, spec| {
             let answer = ask::ask(vm, spec, &probe, None)?;
+            vm.scan_for_leaks()?;
             Ok(ProbeReport {
                 verdict: answer.verdict(),
-                snapshot: probe.snapshot(&answer),
+                snapshot: answer.snapshot(),
                 json: serde_json::to_string(&answer)?,
             })
         })

@@ -75,7 +75,7 @@ fn refused(error: &std::io::Error) -> KvmStatus {
 /// `suspect` is this kernel, unless another has failed before it.
 fn trial(store: &Store, hardware: &Hardware, suspect: Option<String>) -> Result<KvmStatus> {
     let plain = |accel: Accel, stage_limit: Duration| Hardware {
-        bare: Bare { accel, systemd: false, shared_memory: false, ..hardware.bare.clone() },
+        bare: Bare { accel, systemd: false, shared_memory: false, qemu_args: Vec::new(), ..hardware.bare.clone() },
         boot_share: None,
         stage_limit,
         ..hardware.clone()

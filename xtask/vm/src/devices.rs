@@ -6,12 +6,13 @@ use std::os::unix::fs::FileExt;
 use anyhow::{Result, ensure};
 use peakrig_wire::axes::{Swap, USER};
 use peakrig_wire::{
-    Controllers, Drivers, HOST_ROOT, MODULE_SHARE, SCRATCH_DISK, SWAP_DISK, Setup, SharedRoot, for_pages,
+    Controllers, Drivers, HOST_ROOT, MODULE_SHARE, SCRATCH_DISK, SWAP_DISK, Setup, SharedRoot, drive_name, for_pages,
 };
 use qapi::qmp;
 use serde_json::json;
 
 use super::board::{self, Board};
+use super::drives;
 use super::hardware::Hardware;
 use super::monitor::Monitor;
 use super::network;
@@ -54,6 +55,7 @@ impl Devices {
             let path = launch.inherit_file(disk.try_clone()?);
             disks.push((serial, disk, path));
         }
+        drives::offer(launch, &options.drives)?;
         let root = options.root.as_ref().map(|root| store.root(root, kernel.platform.arch)).transpose()?;
         let needs_files = !kernel.is_known_to_have("fuse") && kernel.has_modules();
         let modules = needs_files.then(|| store.unpacked_modules(kernel)).transpose()?;
@@ -118,6 +120,9 @@ impl Devices {
             shares: shares::mounts(&options.shares),
             root: host_root.or(self.root.as_ref().map(other_root)),
             scratch_disk: options.disk,
+            drives: options.drives.len(),
+            nodes: options.numa.unwrap_or(1),
+            vmcoreinfo: options.dump.is_some(),
             network: options.has_network(),
             nested: options.nested,
             plugged: false,
@@ -159,6 +164,7 @@ impl Devices {
         for folder in self.folders.iter().filter(|_| !drivers.shares_by_9p) {
             self.servers.push(folder.serve(store, setup.delegation.uid())?);
         }
+        let mut serials = Vec::new();
         for (serial, disk, path) in &self.disks {
             let (wanted, formatted) = if *serial == SWAP_DISK {
                 (setup.swap.needs_disk(), setup.swap == Swap::File)
@@ -174,16 +180,20 @@ impl Devices {
                 // These types have many fields, and no default.
                 let drive = json!({"driver": "file", "node-name": serial, "filename": path, "locking": "off", "cache": {"no-flush": true}});
                 monitor.call(qmp::blockdev_add(serde_json::from_value(drive)?))?;
-                let driver = if drivers.disks_by_virtio { "virtio-blk-pci" } else { "nvme" };
-                let id = format!("{serial}-disk");
-                monitor.call(qmp::device_add {
-                    id: Some(id.clone()),
-                    ..device(driver, [("serial", serial), ("drive", serial)])
-                })?;
-                if let Some(bytes) = self.disk_speed {
-                    let limits = json!({"id": id, "bps": bytes, "bps_rd": 0, "bps_wr": 0, "iops": 0, "iops_rd": 0, "iops_wr": 0});
-                    monitor.call(qmp::block_set_io_throttle(serde_json::from_value(limits)?))?;
-                }
+                serials.push((*serial).to_owned());
+            }
+        }
+        for serial in &serials.into_iter().chain((0..setup.drives).map(drive_name)).collect::<Vec<_>>() {
+            let driver = if drivers.disks_by_virtio { "virtio-blk-pci" } else { "nvme" };
+            let id = format!("{serial}-disk");
+            monitor.call(qmp::device_add {
+                id: Some(id.clone()),
+                ..device(driver, [("serial", serial), ("drive", serial)])
+            })?;
+            if let Some(bytes) = self.disk_speed {
+                let limits =
+                    json!({"id": id, "bps": bytes, "bps_rd": 0, "bps_wr": 0, "iops": 0, "iops_rd": 0, "iops_wr": 0});
+                monitor.call(qmp::block_set_io_throttle(serde_json::from_value(limits)?))?;
             }
         }
         for SharedFolder { tag, .. } in std::mem::take(&mut self.folders) {

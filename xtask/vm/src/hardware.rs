@@ -28,6 +28,12 @@ const COMMAND_LINE: &[&str] = &[
     "cryptomgr.notests audit=0 pty.legacy_count=0 mitigations=off rcupdate.rcu_expedited=1",
 ];
 
+/// The options that make a kernel several times slower.
+const CHECKERS: [&str; 5] = ["KASAN", "KCSAN", "KMSAN", "PROVE_LOCKING", "DEBUG_KMEMLEAK"];
+/// How many times longer the default time limits are for such a kernel.
+pub const SLOWDOWN: u32 = 5;
+const LEAST_MEMORY_OF_NODE: u64 = 32 << 20;
+
 #[derive(Clone)]
 pub enum QemuBinary {
     Pinned(Tools),
@@ -61,6 +67,8 @@ pub struct Hardware {
     pub preinstalled: Vec<Preinstalled>,
     pub boot_share: Option<BootShare>,
     pub stage_limit: Duration,
+    /// Which of the [`CHECKERS`] the kernel has, if it has a config to say so.
+    pub checkers: Option<Vec<&'static str>>,
 }
 
 impl Hardware {
@@ -78,7 +86,16 @@ impl Hardware {
         // Another QEMU may be too old to save the device.
         let can_have_boot_share = bare.qemu.is_none() && kernel.is_known_to_have("virtiofs");
         let boot_share = shares::first_tag(&spec.options).filter(|_| can_have_boot_share);
+        if bare.memory / u64::from(bare.nodes) < LEAST_MEMORY_OF_NODE {
+            return Err(bad_input!("each of {} memory nodes needs at least 32M; raise --memory", bare.nodes));
+        }
+        let checkers = kernel.config().map(|config| {
+            let has = |name: &&str| memchr::memmem::find(config.as_bytes(), format!("\nCONFIG_{name}=y").as_bytes());
+            CHECKERS.into_iter().filter(|name| has(name).is_some()).collect::<Vec<_>>()
+        });
+        let is_slow = checkers.as_ref().is_some_and(|found| !found.is_empty());
         Ok(Hardware {
+            checkers,
             boot_share: boot_share.map(|tag| BootShare { tag, cell_uid: spec.cell.delegation.uid() }),
             kernel,
             keys: Keys::load(&store.cache)?,
@@ -87,7 +104,7 @@ impl Hardware {
                 Some(path) => QemuBinary::Given(path.clone()),
             },
             preinstalled: preinstall(store, arch)?,
-            stage_limit: spec.options.stage_limit(),
+            stage_limit: spec.options.stage_limit_at(if is_slow { SLOWDOWN } else { 1 }),
             bare,
         })
     }
@@ -113,9 +130,8 @@ impl Hardware {
     pub fn command_line(&self) -> String {
         let own = board::of(self.kernel.platform.arch).command_line.iter().chain(COMMAND_LINE).copied();
         // Otherwise KASAN reports once, and is silent from then on. Without a value it would be the init's argument.
-        let lacks_kasan = std::fs::read(self.kernel.folder().join("config"))
-            .is_ok_and(|config| memchr::memmem::find(&config, b"\nCONFIG_KASAN=y").is_none());
-        let own = own.chain((!lacks_kasan).then_some("kasan_multi_shot=1"));
+        let may_have_kasan = self.checkers.as_ref().is_none_or(|found| found.contains(&"KASAN"));
+        let own = own.chain(may_have_kasan.then_some("kasan_multi_shot=1"));
         own.chain(self.bare.kernel_arguments.iter().map(String::as_str)).collect::<Vec<_>>().join(" ")
     }
 
@@ -127,15 +143,22 @@ impl Hardware {
             Accel::Tcg | Accel::Auto => ("tcg,tb-size=256", cpu::emulated(arch, &self.bare)),
         };
         let nesting = if self.bare.nested { board.nesting } else { "" };
-        let cpus = self.bare.cpus.to_string();
+        let Bare { cpus, nodes, .. } = self.bare;
+        // Linux warns of CPUs that share a cache and not a node.
+        let (backend, cpus) = if nodes == 1 {
+            (",memory-backend=ram0", cpus.to_string())
+        } else {
+            ("", format!("{cpus},sockets={cpus}"))
+        };
         let memory = format!("{}M", self.bare.memory >> 20);
         let boot_share =
             self.boot_share.iter().map(|BootShare { tag, .. }| format!("vhost-user-fs-pci,chardev={tag},tag={tag}"));
         [
             &["-nodefaults", "-no-user-config", "-no-reboot", "-display", "none", "-nic", "none"][..],
-            &["-machine", &format!("{},memory-backend=ram{nesting}", board.machine), "-accel", accel],
+            &["-machine", &format!("{}{backend}{nesting}", board.machine), "-accel", accel],
             &["-cpu", &cpu, "-smp", &cpus, "-m", &memory],
             board.devices,
+            if self.bare.vmcoreinfo { &["-device", "vmcoreinfo"] } else { &[] },
             &["-serial", "chardev:console", "-mon", "chardev=monitor,mode=control"],
             &["-device", "virtio-serial-pci,max_ports=4"],
             &["-device", &format!("virtserialport,chardev=port,nr={CONTROL_PORT}")],
@@ -146,7 +169,18 @@ impl Hardware {
         .into_iter()
         .map(str::to_owned)
         .chain(boot_share.flat_map(|device| ["-device".to_owned(), device]))
+        .chain(self.numa_nodes().flat_map(|node| ["-numa".to_owned(), node]))
+        .chain(self.bare.qemu_args.iter().cloned())
         .collect()
+    }
+
+    /// Each has a run of CPUs. If there are too few, the last nodes have only memory.
+    fn numa_nodes(&self) -> impl Iterator<Item = String> {
+        let (cpus, nodes) = (u32::from(self.bare.cpus), u32::from(self.bare.nodes));
+        (0..nodes).filter(move |_| nodes > 1).map(move |node| {
+            let own = (0..cpus).filter(|cpu| cpu * nodes.min(cpus) / cpus == node);
+            own.fold(format!("node,memdev=ram{node}"), |text, cpu| format!("{text},cpus={cpu}"))
+        })
     }
 
     /// Changes whenever QEMU does.

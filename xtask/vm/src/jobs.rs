@@ -92,7 +92,10 @@ impl Vm {
                     self.port.tell(&InitRequest::LogBlockedTasks).and_then(|()| self.port.tell(&InitRequest::ReadLog));
                 self.qemu.watch.end();
                 let (error, but) = match answer {
-                    Ok(()) if !was_stopped => return self.devices.check_shares().map(|()| None),
+                    Ok(()) if !was_stopped => {
+                        self.qemu.watch.dump();
+                        return self.devices.check_shares().map(|()| None);
+                    }
                     Ok(()) => (anyhow::anyhow!("QEMU was stopped"), "QEMU was stopped for a part of it"),
                     Err(error) => (error, "the guest no longer answers"),
                 };
@@ -132,7 +135,7 @@ impl Vm {
         Ok(())
     }
 
-    /// Has the guest hand over what it has written to shared folders.
+    /// Has the guest hand over what it has written to shared folders and drives.
     pub fn sync_shares(&mut self, options: &GuestOptions) -> Result<()> {
         if !options.writes_to_host() {
             return Ok(());

@@ -10,6 +10,8 @@ mod cpu;
 pub mod daemon;
 mod devices;
 mod direct;
+mod drives;
+mod dump;
 pub mod elf;
 mod hardware;
 mod jobs;

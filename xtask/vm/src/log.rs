@@ -1,5 +1,7 @@
 //! The kernel's log, from the records that the init sends, and the faults in it.
 
+use std::sync::OnceLock;
+
 use serde::{Deserialize, Serialize};
 
 use peakrig_model::fault::{self, Fault, Kind, MOST_FAULTS};
@@ -24,6 +26,12 @@ pub struct KmsgLog {
     pub taint: u64,
     /// Whether the kernel has lockdep, and whether it has said that lock debugging is off.
     lockdep: (bool, bool),
+    has_kasan: bool,
+    /// Whether kmemleak has started, and has not been turned off since.
+    pub has_kmemleak: bool,
+    /// The faults, if nothing was added since they were looked for.
+    #[serde(skip)]
+    found: OnceLock<Vec<Fault>>,
 }
 
 impl KmsgLog {
@@ -36,13 +44,32 @@ impl KmsgLog {
             self.lost += sequence.saturating_sub(self.next_sequence);
             self.lockdep.0 |= message.starts_with("Lock dependency validator:");
             self.lockdep.1 |= LOCKDEP_ENDS.iter().any(|start| message.starts_with(start));
+            self.has_kasan |= message.contains("KernelAddressSanitizer initialized");
+            if let Some(state) = message.strip_prefix("kmemleak: Kernel memory leak detector ") {
+                self.has_kmemleak = state.starts_with("initialized");
+            }
             self.next_sequence = sequence.saturating_add(1);
             for line in message.replace("\\x09", "\t").split("\\x0a") {
-                self.text += &format!("[{:5}.{:06}] {line}\n", microseconds / 1_000_000, microseconds % 1_000_000);
-                self.recent.0.push(line.to_owned());
-                self.recent.1 += line.len() + size_of::<String>();
+                self.push(&format!("[{:5}.{:06}] ", microseconds / 1_000_000, microseconds % 1_000_000), line);
             }
         }
+        self.trim();
+    }
+
+    /// Takes in a report that the kernel gives in a file, and not in its log.
+    pub fn add_report(&mut self, report: &str) {
+        report.lines().for_each(|line| self.push("", line));
+        self.trim();
+    }
+
+    fn push(&mut self, time: &str, line: &str) {
+        self.text.extend([time, line, "\n"]);
+        self.recent.0.push(line.to_owned());
+        self.recent.1 += line.len() + size_of::<String>();
+        self.found.take();
+    }
+
+    fn trim(&mut self) {
         if self.text.len() > 2 * KEPT {
             self.text.drain(..self.text.floor_char_boundary(self.text.len() - KEPT));
         }
@@ -56,6 +83,11 @@ impl KmsgLog {
 
     pub fn text(&self) -> &str {
         &self.text
+    }
+
+    /// Whether it runs a checker that makes it several times slower.
+    pub fn is_slow(&self) -> bool {
+        self.lockdep.0 || self.has_kasan || self.has_kmemleak
     }
 
     pub fn lost(&self) -> u64 {
@@ -74,7 +106,7 @@ impl KmsgLog {
 
     /// One for each signature. `last_words` are those on the console of a guest that has died.
     pub fn faults(&self, last_words: Vec<Fault>) -> Vec<Fault> {
-        let faults = merge(self.logged_faults(), last_words);
+        let faults = merge(self.found.get_or_init(|| self.logged_faults()).clone(), last_words);
         if faults.is_empty() { fault::of_taint(self.taint).into_iter().collect() } else { faults }
     }
 }

@@ -1,5 +1,6 @@
 //! A QEMU process. It is reached through inherited descriptors only, so it leaves no files behind.
 
+use std::fs::File;
 use std::os::fd::{AsRawFd, OwnedFd, RawFd};
 use std::os::unix::net::UnixStream;
 use std::process::{Command, Stdio};
@@ -13,6 +14,7 @@ use nix::unistd::Pid;
 use super::process::BoundChild;
 use super::watch::{StageError, Watch};
 use peakrig_base::files;
+use peakrig_model::spec::Bare;
 
 /// A QEMU command being put together.
 pub struct Launch {
@@ -47,11 +49,21 @@ impl Launch {
         Ok(ours)
     }
 
-    /// Makes the guest's memory a file.
-    pub fn back_memory(&mut self, size: u64, file: std::fs::File, shared: bool) {
-        let (path, share) = (self.inherit_file(file), if shared { "on" } else { "off" });
-        self.command
-            .args(["-object", &format!("memory-backend-file,id=ram,size={size},mem-path={path},share={share}")]);
+    /// Gives the guest its memory: a file, and whether writes reach it, or else QEMU's own.
+    pub fn back_memory(&mut self, bare: &Bare, file: Option<(File, bool)>) {
+        let file = file.map(|(file, shared)| (self.inherit_file(file), if shared { "on" } else { "off" }));
+        let nodes = u64::from(bare.nodes);
+        let start = |node: u64| ((bare.memory >> 20) * node / nodes) << 20;
+        for node in 0..nodes {
+            let kind = match &file {
+                None => "ram".to_owned(),
+                Some((path, share)) if node == 0 => format!("file,mem-path={path},share={share}"),
+                // A QEMU before 8.1 knows no offset.
+                Some((path, share)) => format!("file,mem-path={path},share={share},offset={}", start(node)),
+            };
+            let size = start(node + 1) - start(node);
+            self.command.args(["-object", &format!("memory-backend-{kind},id=ram{node},size={size}")]);
+        }
     }
 
     pub fn spawn(mut self) -> Result<Qemu> {

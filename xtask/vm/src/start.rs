@@ -7,8 +7,9 @@ use peakrig_wire::axes::Delegation;
 use super::hardware::{Hardware, Preinstall};
 use super::vm::{GuestLogs, Vm};
 use super::watch::StageError;
-use super::{accel, shares, state};
+use super::{accel, drives, shares, state};
 use peakrig_base::input::bad_input;
+use peakrig_base::progress;
 use peakrig_downloads::store::Store;
 use peakrig_model::fault::{Fault, known};
 use peakrig_model::spec::{GuestOptions, GuestSpec};
@@ -33,6 +34,10 @@ pub struct NoGuest {
 /// Finds the mistakes in `options` that can be found before anything boots.
 pub fn check(options: &GuestOptions) -> Result<()> {
     shares::check(&options.shares)?;
+    drives::check(&options.drives)?;
+    if let Some(path) = options.dump.as_ref().filter(|path| path.metadata().is_ok_and(|found| !found.is_file())) {
+        return Err(bad_input!("--dump {} is not a file", path.display()));
+    }
     match &options.qemu {
         Some(path) if path.components().count() > 1 && !path.is_file() => {
             Err(bad_input!("--qemu {} does not exist", path.display()))
@@ -56,7 +61,15 @@ pub fn start(store: &Store, spec: &GuestSpec, preinstall: Preinstall) -> Result<
             spec.cell.kernel_arguments().iter().any(Option::is_some) || spec.cell.delegation == Delegation::V1;
         let reasons = [(spec.options.cold, "--cold"), (spec.options.gdb, "--gdb"), (is_alone, "the cell's set-up")];
         let Some((_, reason)) = reasons.into_iter().find(|(applies, _)| *applies) else {
-            return state::restore(store, &hardware, &spec.options);
+            let is_unsaved =
+                |error: &anyhow::Error| error.downcast_ref().is_some_and(|it: &StageError| it.stage == "save");
+            return match state::restore(store, &hardware, &spec.options) {
+                Err(error) if is_unsaved(&error) && !spec.options.qemu_args.is_empty() => {
+                    progress::note("QEMU cannot save a guest with these arguments; --cold spares the attempt");
+                    Vm::boot(store, &hardware, &spec.options, None)
+                }
+                restored => restored,
+            };
         };
         tracing::debug!("no saved state is used, because of {reason}");
         Vm::boot(store, &hardware, &spec.options, None)
@@ -70,6 +83,7 @@ pub fn start(store: &Store, spec: &GuestSpec, preinstall: Preinstall) -> Result<
         NoGuest { error, faults, logs: GuestLogs { console, ..GuestLogs::default() } }
     })?;
     vm.known_faults = spec.known_faults();
+    vm.allow_for_checkers(&spec.options);
     let error = match vm.set_up(store, spec) {
         Ok(None) => return Ok(vm),
         Ok(Some(feature)) => vm.read_log().err().unwrap_or_else(|| {

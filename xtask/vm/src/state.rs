@@ -75,17 +75,23 @@ pub fn restore(store: &Store, hardware: &Hardware, options: &GuestOptions) -> Re
             ),
         }
     }
-    load(store, &store.cache.get(EntryKind::States, &key, |dir| save(store, hardware, dir))?, hardware, options)
+    load(
+        store,
+        &store.cache.get(EntryKind::States, &key, |dir| save(store, hardware, options, dir))?,
+        hardware,
+        options,
+    )
 }
 
-fn save(store: &Store, hardware: &Hardware, dir: &Path) -> Result<()> {
+fn save(store: &Store, hardware: &Hardware, options: &GuestOptions, dir: &Path) -> Result<()> {
     progress::note(format!(
         "booting Linux {}{} to save it",
         hardware.kernel.release,
         if hardware.bare.systemd { " with systemd" } else { "" }
     ));
     let memory = files::blank(hardware.bare.memory)?;
-    let mut vm: Vm = Vm::boot(store, hardware, &GuestOptions::default(), Some(memory.try_clone()?))?;
+    let options = GuestOptions { dump: options.dump.clone(), ..GuestOptions::default() };
+    let mut vm: Vm = Vm::boot(store, hardware, &options, Some(memory.try_clone()?))?;
     vm.preinstall()?;
     vm.stage("save", |vm| {
         vm.ssh = None;
@@ -115,7 +121,7 @@ fn load(store: &Store, entry: &Entry, hardware: &Hardware, options: &GuestOption
             (blank.try_clone()?, Some(std::thread::spawn(move || saved.fill(&blank))))
         }
     };
-    launch.back_memory(size, memory, filling.is_some());
+    launch.back_memory(&hardware.bare, Some((memory, filling.is_some())));
     let (stream, mut writer) = io::pipe()?;
     let fd = launch.inherit(stream);
     launch.command.args(["-incoming", "defer", "-S"]);

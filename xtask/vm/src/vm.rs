@@ -14,7 +14,8 @@ use tempfile::TempDir;
 
 use super::devices::Devices;
 use super::direct::Direct;
-use super::hardware::Hardware;
+use super::dump::Dump;
+use super::hardware::{Hardware, SLOWDOWN};
 use super::log::KmsgLog;
 use super::modules;
 use super::monitor::Monitor;
@@ -70,6 +71,8 @@ pub struct Vm {
     debugger: Option<TempDir>,
     /// Globs over the signatures of faults that do not count.
     pub(crate) known_faults: Vec<String>,
+    /// The limit that was given for each probe and command.
+    timeout: Option<Duration>,
     pub timings: Vec<Timing>,
 }
 
@@ -87,7 +90,9 @@ impl Vm {
         let (monitor_socket, port) = (launch.socket("monitor")?, launch.socket("port")?);
         let direct = Direct::new(launch.socket("direct-port")?)?;
         let debugger = options.gdb.then(|| await_debugger(&mut launch, hardware)).transpose()?;
+        let dump = options.dump.as_ref().map(|path| Dump::prepare(&mut launch, path, hardware)).transpose()?;
         let qemu = launch.spawn()?;
+        dump.into_iter().for_each(|dump| dump.arm(&qemu.watch));
         warm_up();
         Ok(Vm {
             port: Port::open(port, direct.socket()?, used_numbers, qemu.watch.clone())?,
@@ -104,6 +109,7 @@ impl Vm {
             earlier_console: None,
             debugger,
             known_faults: Vec::new(),
+            timeout: options.timeout,
             timings: Vec::new(),
         })
     }
@@ -113,14 +119,9 @@ impl Vm {
         let initramfs = Initramfs::build(store, &hardware.kernel, hardware.bare.systemd)?;
         let mut launch = Launch::new(hardware.command(false));
         launch.command.arg("-initrd").arg(initramfs.path());
-        let size = hardware.bare.memory;
-        match memory {
-            Some(file) => launch.back_memory(size, file, true),
-            None if hardware.bare.shared_memory => launch.back_memory(size, files::blank(size)?, true),
-            None => {
-                launch.command.args(["-object", &format!("memory-backend-ram,id=ram,size={size}")]);
-            }
-        }
+        let blank = || hardware.bare.shared_memory.then(|| files::blank(hardware.bare.memory));
+        let memory = memory.map(Ok).or_else(blank).transpose()?;
+        launch.back_memory(&hardware.bare, memory.map(|file| (file, true)));
         let mut vm = Vm::launch(store, launch, hardware, options, 0)?;
         let start = InitRequest::Start {
             clock_and_entropy: clock_and_entropy()?,
@@ -196,6 +197,18 @@ impl Vm {
         self.hardware.stage_limit
     }
 
+    /// The limit for a probe, whose own is `asked`.
+    pub fn probe_limit(&self, asked: Option<Duration>) -> Duration {
+        self.timeout.or(asked).unwrap_or(self.stage_limit())
+    }
+
+    /// A kernel without a config tells only in its log that it is slow.
+    pub(crate) fn allow_for_checkers(&mut self, options: &GuestOptions) {
+        if lock(&self.port.log).is_slow() {
+            self.hardware.stage_limit = options.stage_limit_at(SLOWDOWN);
+        }
+    }
+
     /// Runs one of the rig's own stages under its deadline. An error ends the guest.
     pub(crate) fn stage<T>(
         &mut self,
@@ -268,17 +281,29 @@ impl Vm {
         Ok(())
     }
 
-    /// The faults that count: all but the known ones.
-    pub fn faults(&self) -> Vec<Fault> {
-        known::split(self.all_faults(), &self.known_faults, self.has_ended()).0
+    /// Has kmemleak scan, and adds what it finds to the kernel's log. It costs nothing where there is no kmemleak.
+    pub fn scan_for_leaks(&mut self) -> Result<()> {
+        if lock(&self.port.log).has_kmemleak
+            && !self.has_ended()
+            && let Event::Leaks(report) = self.stage("kmemleak", |vm| vm.port.ask(&InitRequest::ScanForLeaks))?
+        {
+            lock(&self.port.log).add_report(&report);
+        }
+        Ok(())
     }
 
-    pub fn excused(&self) -> Excused {
+    /// The faults that count: all but the known ones.
+    pub fn faults(&self) -> Vec<Fault> {
+        self.judge_log().0
+    }
+
+    /// The faults that count, and what does not.
+    pub fn judge_log(&self) -> (Vec<Fault>, Excused) {
         let faults = self.all_faults();
         let checkers_off =
             lock(&self.port.log).is_lockdep_off(&faults).then(|| "lockdep".to_owned()).into_iter().collect();
-        let (_, known) = known::split(faults, &self.known_faults, self.has_ended());
-        Excused { known_faults: known.iter().map(Fault::signature).collect(), checkers_off }
+        let (counted, known) = known::split(faults, &self.known_faults, self.has_ended());
+        (counted, Excused { known_faults: known.iter().map(Fault::signature).collect(), checkers_off })
     }
 
     /// The faults from the first line of the boot on. The console counts only once the guest has ended.
@@ -289,7 +314,7 @@ impl Vm {
 
     pub fn logs(&self) -> GuestLogs {
         let kernel_log = lock(&self.port.log).text().to_owned();
-        GuestLogs { console: self.console(), kernel_log, excused: self.excused(), timings: self.timings.clone() }
+        GuestLogs { console: self.console(), kernel_log, excused: self.judge_log().1, timings: self.timings.clone() }
     }
 
     pub fn release(&self) -> &str {

@@ -83,6 +83,8 @@ struct Seen {
     /// program in the guest could have written it.
     suspicion: Option<(Instant, String)>,
     ping: Option<Arc<dyn Fn() + Send + Sync>>,
+    /// Saves the guest's memory, if that is wanted.
+    dump: Option<Arc<dyn Fn() + Send + Sync>>,
     /// Bytes on the console since the guest was ready; `None` until it is.
     since_ready: Option<usize>,
     closed_streams: usize,
@@ -209,6 +211,12 @@ impl Watch {
         let mut seen = lock(&self.seen);
         while !seen.has_ended() {
             let Some(left) = seen.tick() else {
+                let is_guests =
+                    seen.doom.as_ref().is_some_and(|(kind, _)| *kind != ErrorKind::Rig) && !seen.was_stopped;
+                drop(seen);
+                if is_guests {
+                    self.dump();
+                }
                 let _ = killpg(qemu, Signal::SIGKILL);
                 return;
             };
@@ -252,6 +260,22 @@ impl Watch {
     /// `ping` asks the init for a sign of life, which is to arrive at [`Self::set_alive`].
     pub fn set_ping(&self, ping: impl Fn() + Send + Sync + 'static) {
         self.update(|seen| seen.ping = Some(Arc::new(ping)));
+    }
+
+    pub fn set_dump(&self, dump: impl Fn() + Send + Sync + 'static) {
+        self.update(|seen| seen.dump = Some(Arc::new(dump)));
+    }
+
+    /// Saves the guest's memory, if that is wanted.
+    pub fn dump(&self) {
+        let dump = lock(&self.seen).dump.clone();
+        dump.inspect(|dump| dump());
+    }
+
+    /// Whether the console says that the kernel is dying.
+    pub fn is_dying(&self) -> bool {
+        let seen = lock(&self.seen);
+        seen.suspicion.is_some() || matches!(seen.doom, Some((ErrorKind::KernelFault, _)))
     }
 
     pub fn set_alive(&self) {

@@ -197,6 +197,19 @@ pub struct Probe {
     /// `all`, or names.
     #[serde(default)]
     pub controllers: List<Text>,
+    /// How many memory nodes.
+    pub numa: Option<Text>,
+    /// `FILE[:rw]`.
+    #[serde(default)]
+    pub drive: List<Text>,
+    /// Each is one argument of QEMU's.
+    #[serde(default)]
+    pub qemu_arg: List<Text>,
+    /// For a disk image: `bios` or `uefi`.
+    pub firmware: Option<Text>,
+    /// Keep the guest's memory under `--out` at a panic or a hang.
+    #[schemars(with = "Option<bool>")]
+    pub dump: Option<Switch>,
 }
 
 #[derive(Debug, Deserialize, JsonSchema)]

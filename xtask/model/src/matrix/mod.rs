@@ -181,14 +181,12 @@ fn source(name: &Text, texts: &[Text], base: &Path) -> Result<Source, Error> {
         .iter()
         .map(|Located(line, text)| Source::parse(text, base).map_err(|message| Error::at(*line, message)))
         .collect::<Result<_, _>>()?;
-    let debs: Option<Vec<&Vec<PathBuf>>> =
-        sources.iter().map(|source| if let Source::Debs(paths) = source { Some(paths) } else { None }).collect();
-    match (&sources[..], debs) {
+    match (&sources[..], Source::of_packages(&sources)) {
         ([only], _) => Ok(only.clone()),
-        ([_, ..], Some(debs)) => Ok(Source::Debs(debs.into_iter().flatten().cloned().collect())),
+        (_, Some(packages)) => Ok(packages),
         _ => Err(Error::at(
             name.0,
-            format!("the kernel `{}` needs one source, such as debian:6.12, or a list of .deb files", name.1),
+            format!("the kernel `{}` needs one source, such as debian:6.12, or a list of .deb or .rpm files", name.1),
         )),
     }
 }

@@ -11,7 +11,7 @@ use super::yaml::{Error, Located};
 use crate::command::Command;
 use crate::family::{ChecksFamily, ChecksOrigin};
 use crate::probe::{Probe, UserProbe};
-use crate::spec::{self, GuestOptions, Root, Share};
+use crate::spec::{self, Drive, GuestOptions, Root, Share};
 use crate::transfer::Transfer;
 
 /// Gives the probe, and a mistake in it that only running it would meet.
@@ -58,6 +58,11 @@ pub fn read(name: &Text, probe: &file::Probe, base: &Path) -> Result<(Probe, Opt
         keep_visible: vec![base.into()],
         disk: probe.disk.is_some_and(|switch| switch.0),
         controllers: controllers.map(|text| parsed(&text, spec::controller)).collect::<Result<_, _>>()?,
+        numa: probe.numa.as_ref().map(|text| parsed(text, spec::numa)).transpose()?,
+        drives: probe.drive.0.iter().map(|text| Drive::parse(&text.1, base)).collect(),
+        qemu_args: words(&probe.qemu_arg),
+        firmware: probe.firmware.as_ref().map(|text| parsed(text, spec::firmware)).transpose()?,
+        wants_dump: probe.dump.is_some_and(|switch| switch.0),
         ..GuestOptions::default()
     };
     let workdir = probe.workdir.as_ref().map(|dir| Path::new(&dir.1));

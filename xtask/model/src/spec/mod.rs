@@ -4,18 +4,21 @@
 //! [`GuestOptions::flags`] each name every field, so a new option does not compile until it has a
 //! place in the key of a saved state and in the line that reproduces a cell.
 
+mod files;
+
 use std::ffi::OsString;
-use std::path::{Component, Path, PathBuf};
+use std::path::PathBuf;
 use std::time::Duration;
 
 use humantime::format_duration;
 
 use super::cell::Cell;
-use super::remote::Remote;
-use super::transfer::split;
+pub use files::{Drive, Root, Share};
 use peakrig_base::input::{size, unknown};
 
 const MEMORY: u64 = 512 << 20;
+const MEMORY_OF_NODE: u64 = 256 << 20;
+const MOST_NODES: u8 = 16;
 const STAGE_LIMIT: Duration = Duration::from_secs(180);
 /// A short `--timeout` is meant for the command, and must not fail a boot that would have worked.
 const LEAST_STAGE_LIMIT: Duration = Duration::from_secs(30);
@@ -44,19 +47,14 @@ pub enum CpuLevel {
     V3,
 }
 
-#[derive(Clone, Debug)]
-pub struct Share {
-    pub host: PathBuf,
-    pub guest: PathBuf,
-    pub writable: bool,
-}
-
-/// A root for the guest that is not the host's.
-#[derive(Clone, Debug)]
-pub enum Root {
-    /// A folder or a tarball.
-    Path(PathBuf),
-    Remote(Remote),
+/// What starts a disk image's boot loader.
+#[derive(Clone, Copy, Debug, PartialEq, strum::Display, strum::EnumString, strum::VariantNames, serde::Serialize)]
+#[strum(serialize_all = "lowercase")]
+pub enum Firmware {
+    /// SeaBIOS.
+    Bios,
+    /// EDK II.
+    Uefi,
 }
 
 #[derive(Clone, Debug)]
@@ -76,6 +74,17 @@ pub struct GuestOptions {
     /// Whether the guest gets a `/dev/kvm` of its own.
     pub nested: bool,
     pub memory: Option<u64>,
+    /// Memory nodes.
+    pub numa: Option<u8>,
+    /// As many nodes, unless `numa` is given. A kernel that sees only one of them still hosts the cell.
+    pub offered_numa: Option<u8>,
+    pub drives: Vec<Drive>,
+    pub qemu_args: Vec<String>,
+    pub firmware: Option<Firmware>,
+    /// Where the guest's memory goes at a panic or a hang.
+    pub dump: Option<PathBuf>,
+    /// Whether a run is to set `dump`, so that it is an artifact of the cell.
+    pub wants_dump: bool,
     /// Bytes a second, for each disk.
     pub disk_speed: Option<u64>,
     pub accel: Accel,
@@ -110,62 +119,17 @@ pub struct Bare {
     pub cpu: Option<CpuLevel>,
     pub nested: bool,
     pub memory: u64,
+    pub nodes: u8,
+    pub qemu_args: Vec<String>,
+    pub firmware: Option<Firmware>,
+    /// Whether the kernel can tell QEMU what a reader of its dump needs.
+    pub vmcoreinfo: bool,
     /// Whether virtiofsd must be able to map the guest's memory.
     pub shared_memory: bool,
     pub accel: Accel,
     /// A state's key has the program's identity instead.
     #[serde(skip)]
     pub qemu: Option<PathBuf>,
-}
-
-impl Share {
-    /// From `HOST[:GUEST][:rw]`. A relative path on the host starts at `base`.
-    pub fn parse(text: &str, base: &Path) -> Result<Share, String> {
-        let (host, guest) = split(text.strip_suffix(":rw").or(text.strip_suffix(":ro")).unwrap_or(text), base);
-        Share::new(&base.join(host), guest.map(Path::new), text.ends_with(":rw"))
-    }
-
-    /// In the guest it has the host's path, unless another is given.
-    pub fn new(host: &Path, guest: Option<&Path>, writable: bool) -> Result<Share, String> {
-        let has_dots = |path: &Path| path.components().any(|part| part == Component::ParentDir);
-        let typed = Some(host).filter(|path| path.is_absolute() && !has_dots(path));
-        let host = host
-            .canonicalize()
-            .ok()
-            .filter(|dir| dir.is_dir())
-            .ok_or_else(|| format!("{} is not a folder", host.display()))?;
-        let guest = guest.or(typed).unwrap_or(&host).components().fold(PathBuf::new(), |mut path, part| {
-            if part == Component::ParentDir {
-                path.pop();
-            } else {
-                path.push(part);
-            }
-            path
-        });
-        if !guest.is_absolute() || guest.parent().is_none() {
-            return Err("the guest's path must be absolute, and not / (see --host-root)".to_owned());
-        }
-        Ok(Share { host, guest, writable })
-    }
-}
-
-impl Root {
-    /// A relative path starts at `base`.
-    pub fn parse(text: &str, base: &Path) -> Result<Root, String> {
-        match Remote::parse(text) {
-            Some(remote) => remote.map(Root::Remote),
-            None => base.join(text).canonicalize().map(Root::Path).map_err(|error| format!("{text}: {error}")),
-        }
-    }
-}
-
-impl std::fmt::Display for Root {
-    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        match self {
-            Root::Path(path) => path.display().fmt(formatter),
-            Root::Remote(remote) => remote.fmt(formatter),
-        }
-    }
 }
 
 impl GuestSpec {
@@ -185,7 +149,14 @@ impl GuestSpec {
             shares,
             host_root,
             root,
+            numa: _,
+            offered_numa: _,
+            qemu_args,
+            firmware,
+            dump,
             // Not in a saved state:
+            drives: _,
+            wants_dump: _,
             known_faults: _,
             network: _,
             disk_speed: _,
@@ -208,6 +179,10 @@ impl GuestSpec {
             cpu: *cpu,
             nested: *nested,
             memory: self.options.memory(),
+            nodes: self.options.nodes(),
+            qemu_args: qemu_args.clone(),
+            firmware: *firmware,
+            vmcoreinfo: dump.is_some(),
             shared_memory: *host_root || root.is_some() || !shares.is_empty(),
             accel: *accel,
             qemu: qemu.clone(),
@@ -233,16 +208,25 @@ impl GuestSpec {
 
 impl GuestOptions {
     pub fn cpus(&self) -> u8 {
-        self.cpus.unwrap_or(1)
+        self.cpus.unwrap_or(self.nodes())
+    }
+
+    pub fn nodes(&self) -> u8 {
+        self.numa.or(self.offered_numa).unwrap_or(1)
     }
 
     pub fn memory(&self) -> u64 {
-        self.memory.unwrap_or(MEMORY)
+        self.memory.unwrap_or(MEMORY.max(MEMORY_OF_NODE * u64::from(self.nodes())))
     }
 
     /// The limit for one of the rig's own stages.
     pub fn stage_limit(&self) -> Duration {
         self.boot_timeout.or(self.timeout.map(|limit| LEAST_STAGE_LIMIT.max(limit))).unwrap_or(STAGE_LIMIT)
+    }
+
+    /// [`Self::stage_limit`], for a kernel that is so many times slower. A limit that was given stays as it is.
+    pub fn stage_limit_at(&self, slowdown: u32) -> Duration {
+        self.stage_limit() * if self.boot_timeout.or(self.timeout).is_some() { 1 } else { slowdown }
     }
 
     /// The limit for a probe, whose own is `asked`.
@@ -255,7 +239,7 @@ impl GuestOptions {
     }
 
     pub fn writes_to_host(&self) -> bool {
-        self.shares.iter().any(|share| share.writable)
+        self.shares.iter().any(|share| share.writable) || self.drives.iter().any(|drive| drive.writable)
     }
 
     /// Takes from what a probe asks for whatever these options leave open.
@@ -265,6 +249,11 @@ impl GuestOptions {
         // On the kernel's command line and among mounts, the later one wins.
         self.append.splice(..0, probe.append.iter().cloned());
         self.shares.splice(..0, probe.shares.iter().cloned());
+        self.drives.splice(..0, probe.drives.iter().cloned());
+        self.qemu_args.splice(..0, probe.qemu_args.iter().cloned());
+        self.numa = self.numa.or(probe.numa);
+        self.firmware = self.firmware.or(probe.firmware);
+        self.wants_dump |= probe.wants_dump;
         if !self.host_root && self.root.is_none() {
             (self.host_root, self.root) = (probe.host_root, probe.root.clone());
         }
@@ -302,7 +291,15 @@ impl GuestOptions {
             disk,
             gdb,
             controllers,
+            numa,
+            drives,
+            qemu_args,
+            firmware,
+            // It changes no result, and another run must not write over it.
+            dump: _,
             // These follow from the command or the probe:
+            wants_dump: _,
+            offered_numa: _,
             keep_visible: _,
             returns_test_outputs: _,
             offered_controllers: _,
@@ -323,6 +320,12 @@ impl GuestOptions {
             format!("--share={}:{}{}", host.display(), guest.display(), if *writable { ":rw" } else { "" })
         }));
         words.extend((!controllers.is_empty()).then(|| format!("--controllers={}", controllers.join(","))));
+        words.extend(numa.map(|count| format!("--numa={count}")));
+        words.extend(drives.iter().map(|Drive { file, writable }| {
+            format!("--drive={}{}", file.display(), if *writable { ":rw" } else { "" })
+        }));
+        words.extend(qemu_args.iter().map(|argument| format!("--qemu-arg={argument}")));
+        words.extend(firmware.map(|firmware| format!("--firmware={firmware}")));
         words.extend(root.iter().map(|root| format!("--root={root}")));
         for (on, flag) in [
             (host_root, "--host-root"),
@@ -344,6 +347,15 @@ pub fn controller(name: &str) -> Result<String, String> {
 
 pub fn cpu_level(name: &str) -> Result<CpuLevel, String> {
     name.parse().map_err(|_| unknown("CPU", name, <CpuLevel as strum::VariantNames>::VARIANTS.iter().copied()))
+}
+
+pub fn firmware(name: &str) -> Result<Firmware, String> {
+    name.parse().map_err(|_| unknown("firmware", name, <Firmware as strum::VariantNames>::VARIANTS.iter().copied()))
+}
+
+pub fn numa(text: &str) -> Result<u8, String> {
+    let count = text.parse().ok().filter(|count| (1..=MOST_NODES).contains(count));
+    count.ok_or_else(|| format!("a guest has 1 to {MOST_NODES} memory nodes"))
 }
 
 pub fn disk_speed(text: &str) -> Result<u64, String> {
