@@ -36,7 +36,7 @@ impl RigFlags {
     pub fn open(&self) -> Result<Rig> {
         let project = Project::find(self.matrix.as_deref())?;
         let sources = project.matrix.kernels.keys().filter_map(|name| project.source(name).ok());
-        let logins = sources.filter_map(|source| source.remote()?.url().cloned()).chain(secrets::urls()).collect();
+        let logins = sources.filter_map(|source| source.url().cloned()).chain(secrets::urls()).collect();
         let archives = Archives { logins, ..self.archives.clone() };
         let store = project.store(Cache::from_environment()?, archives, self.builds.clone());
         Ok(Rig { project, store })

@@ -7,7 +7,6 @@ use std::time::Duration;
 
 use anyhow::{Context, Result, anyhow, ensure};
 use indicatif::HumanBytes;
-use sha1::Sha1;
 use sha2::Sha256;
 use sha2::digest::{Digest as _, DynDigest};
 
@@ -17,7 +16,7 @@ use peakrig_base::cache::{Cache, Entry, EntryKind};
 use peakrig_base::input::BadInput;
 use peakrig_base::secret_url::SecretUrl;
 use peakrig_base::{files, pool, progress};
-use peakrig_model::release::{Digest, Origin, Package};
+use peakrig_model::release::{Origin, Package};
 
 /// How long a busy mirror is waited for, before the snapshot archive is tried.
 const BRIEF_PATIENCE: Duration = Duration::from_secs(10);
@@ -100,7 +99,8 @@ impl Archives {
     }
 
     fn try_each_place(&self, package: &Package, to: &Path) -> Result<(), Vec<anyhow::Error>> {
-        let in_archive = self.base(package.archive).map(|base| base.below(&package.path));
+        let mut addresses = self.addresses(package).into_iter();
+        let in_archive = addresses.next();
         let has_snapshot = is_debians(package) && self.snapshot_archive.is_some();
         let mut failures: Vec<anyhow::Error> = Vec::new();
         let mut worth_waiting_for: Option<&SecretUrl> = None;
@@ -114,7 +114,8 @@ impl Archives {
             }
         }
         let mut succeeds = |result: Result<()>| result.map_err(|error| failures.push(error)).is_ok();
-        let found = has_snapshot && succeeds(self.download_from_snapshot(package, to))
+        let found = addresses.any(|url| succeeds(self.download(&url, package, to)))
+            || has_snapshot && succeeds(self.download_from_snapshot(package, to))
             || worth_waiting_for.is_some_and(|url| succeeds(self.download(url, package, to)));
         if found { Ok(()) } else { Err(failures) }
     }
@@ -137,12 +138,8 @@ impl Archives {
         let bar = progress::bytes(package.file_name(), package.size);
         self.get(url, |body| {
             bar.reset();
-            let hasher: Box<dyn DynDigest> = match package.digest {
-                Digest::Sha256(_) => Box::new(Sha256::new()),
-                Digest::Sha1(_) => Box::new(Sha1::new()),
-            };
             let mut body = bar.wrap_read(body.take(package.size.unwrap_or(MOST_BYTES).saturating_add(1)));
-            let found = copy_and_hash(&mut body, &mut File::create(to)?, hasher)?;
+            let found = copy_and_hash(&mut body, &mut File::create(to)?, super::hasher(&package.digest))?;
             let expected = package.digest.hex().to_owned();
             ensure!(found.eq_ignore_ascii_case(&expected), WrongFile { found, expected });
             Ok(())

@@ -44,6 +44,8 @@ pub struct Archives {
     /// The OpenPGP keys that sign the mirror's indexes [default: Debian's]
     #[arg(long, global = true, env = "PEAKRIG_KEYRING", value_name = "FILE", hide_short_help = true)]
     pub keyring: Option<PathBuf>,
+    #[command(flatten)]
+    pub rpm: super::RpmSettings,
     /// Break off a download that is silent for this long, and ask again
     #[arg(long, global = true, env = "PEAKRIG_STALL_LIMIT", value_name = "TIME", hide_short_help = true)]
     #[arg(value_parser = humantime::parse_duration, default_value = "30s")]

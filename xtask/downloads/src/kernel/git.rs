@@ -45,7 +45,12 @@ impl Repository {
     }
 
     pub fn subject(&self, commit: &str) -> Result<String> {
-        git(&self.dir, &["log", "-1", "--format=%s", commit])
+        self.log(commit, "%s")
+    }
+
+    /// One commit in a format of `git log`.
+    pub fn log(&self, commit: &str, format: &str) -> Result<String> {
+        git(&self.dir, &["log", "-1", "--no-show-signature", &format!("--format={format}"), commit])
     }
 
     pub fn is_ancestor(&self, old: &str, new: &str) -> bool {
