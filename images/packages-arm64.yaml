@@ -389,6 +389,10 @@ sets:
     - libuuid1
     - libzstd1
     - zlib1g
+  systemd-boot:
+    wanted:
+    - systemd-boot-efi
+    libraries: []
   uefi:
     wanted:
     - ovmf
@@ -1311,6 +1315,12 @@ packages:
     path: pool/main/s/systemd/systemd_257.13-1~deb13u1_arm64.deb
     sha256: dcc3ba37f0488ecd513820035b4efc300e198849f5b6437a9bac9c2f307149ab
     size: 2921364
+    seen: 20261121T151544Z
+  systemd-boot-efi:
+    archive: debian
+    path: pool/main/s/systemd/systemd-boot-efi_257.13-1~deb13u1_arm64.deb
+    sha256: 0e4529d9a72b35c31f34151ef8a0df20f322cfef679f4f5439394e60505b91a2
+    size: 126624
     seen: 20261121T151544Z
   systemd-container:
     archive: debian

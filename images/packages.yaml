@@ -388,6 +388,10 @@ sets:
     - libuuid1
     - libzstd1
     - zlib1g
+  systemd-boot:
+    wanted:
+    - systemd-boot-efi
+    libraries: []
   uefi:
     wanted:
     - ovmf
@@ -1304,6 +1308,12 @@ packages:
     path: pool/main/s/systemd/systemd_257.13-1~deb13u1_amd64.deb
     sha256: ee81302a1d5b7434762b6e784a572854d4b6cf6235e33e2d104ad4e1cae71ab4
     size: 3093632
+    seen: 20261121T151544Z
+  systemd-boot-efi:
+    archive: debian
+    path: pool/main/s/systemd/systemd-boot-efi_257.13-1~deb13u1_amd64.deb
+    sha256: 390ecdcef9bbb753f51bb6d8f696bdae2f1dbedde7239c49ccb2512f137a8933
+    size: 135912
     seen: 20261121T151544Z
   systemd-container:
     archive: debian
