@@ -36,6 +36,9 @@ const SYSTEMD: Layer = Layer {
     files: &[
         "usr/lib/systemd/systemd",
         "usr/lib/systemd/systemd-executor",
+        "usr/lib/systemd/systemd-journald",
+        "usr/bin/journalctl",
+        "usr/bin/systemd-cat",
         "usr/bin/systemctl",
         "usr/bin/systemd-run",
         "usr/bin/systemd-nspawn",
@@ -107,7 +110,9 @@ impl Initramfs {
             tree.add(link, Node::Link(target.into()));
             tree.add("dev/console", Node::Console);
             tree.add(INIT, Node::Bytes(0o755, store.programs(arch)?.init.to_vec()));
-            add_kernel(&mut tree, kernel)?;
+            if kernel.disk.is_none() {
+                add_kernel(&mut tree, kernel)?;
+            }
             // Their files are read only when the tree is written, and until then no trim may take them.
             let sets: Vec<_> =
                 layers(kernel, systemd).map(|layer| Tools::unpack(store, arch, layer.set)).collect::<Result<_>>()?;
