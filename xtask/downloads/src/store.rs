@@ -42,15 +42,22 @@ pub struct Builds {
     /// The git repository that git:REV and commit bisection refer to
     #[arg(long, global = true, value_name = "DIR", hide_short_help = true)]
     pub repo: Option<PathBuf>,
-    /// A config fragment to lay over the small config: a file, or `containers`, `bpf`, `debug`, `16k-pages` or `64k-pages` (repeatable)
-    #[arg(long, global = true, value_name = "FILE", hide_short_help = true)]
+    /// Lay over the config: one option (CONFIG_X=y), a file, or `debug`, `kasan`, `ubsan`, `kmemleak`, `containers`, `bpf`, `16k-pages` or `64k-pages` (repeatable)
+    #[arg(long, global = true, value_name = "FRAGMENT", hide_short_help = true)]
     pub config: Vec<PathBuf>,
+    /// Start from this in place of the small config: a file, `defconfig`, or a kernel such as debian:6.12
+    #[arg(long, global = true, value_name = "CONFIG", hide_short_help = true)]
+    pub base_config: Option<String>,
     /// A shell command to run in place of make. It leaves a kernel at $PEAKRIG_KERNEL_OUT
     #[arg(long, global = true, value_name = "COMMAND", hide_short_help = true)]
     pub build_command: Option<String>,
     /// Build, list or pack for x86-64 or arm64 [default: this host's]
     #[arg(long, global = true, value_parser = Arch::parse, hide_short_help = true)]
     pub arch: Option<Arch>,
+    /// Download Debian's debug package when a trace or --gdb needs a kernel's symbols
+    #[arg(long, global = true, env = "PEAKRIG_FETCH_SYMBOLS", hide_short_help = true)]
+    #[arg(value_parser = clap::builder::FalseyValueParser::new())]
+    pub fetch_symbols: bool,
 }
 
 impl Store {
