@@ -1,4 +1,4 @@
-//! URLs that may hold a login: a password, or a token in place of the user's name.
+//! URLs that may hold a login: a password, a token in place of the user's name, or one in the query.
 
 use std::cmp::Ordering;
 use std::fmt;
@@ -6,12 +6,17 @@ use std::fmt;
 use percent_encoding::percent_decode_str;
 use url::Url;
 
-/// An HTTP or HTTPS URL. It is printed and compared without its login, which only [`Self::expose_login`] gives.
+/// Nothing says which part of a query is a token and which names the file. So a short digest stands for all of it.
+const HIDDEN: &str = "hidden-query=";
+
+/// An HTTP or HTTPS URL. It is printed and compared without its login and with a digest for its query.
 #[derive(Clone)]
 pub struct SecretUrl {
     public: Url,
     /// `USER:PASSWORD`, decoded.
     login: Option<Vec<u8>>,
+    /// What the digest in `public` stands for. A URL that was read back from a stored result lacks it.
+    query: Option<String>,
 }
 
 impl SecretUrl {
@@ -28,12 +33,25 @@ impl SecretUrl {
         let pair = format!("{}:{}", public.username(), public.password().unwrap_or_default());
         // These fail only for a URL without a host, which has no login either.
         let _ = (public.set_password(None), public.set_username(""));
-        SecretUrl { public, login: (pair != ":").then(|| percent_decode_str(&pair).collect()) }
+        let query = public.query().filter(|_| !hides_query(&public)).map(str::to_owned);
+        if let Some(query) = &query {
+            public.set_query(Some(&format!("{HIDDEN}{:.10}", crate::cache::digest(query.as_bytes()))));
+        }
+        SecretUrl { public, login: (pair != ":").then(|| percent_decode_str(&pair).collect()), query }
     }
 
     /// The URL without its login.
     pub fn public(&self) -> &Url {
         &self.public
+    }
+
+    /// For a request to this URL, and for nothing else. `None` if its query is not known.
+    pub fn expose_target(&self) -> Option<Url> {
+        let mut target = self.public.clone();
+        if hides_query(&target) {
+            target.set_query(Some(self.query.as_ref()?));
+        }
+        Some(target)
     }
 
     /// For the `Authorization` header of a request to this URL, and for nothing else.
@@ -46,10 +64,14 @@ impl SecretUrl {
         self.public.as_str().trim_end_matches('/')
     }
 
-    /// A path, which may have a query, in the folder that this URL names.
+    /// A path in the folder that this URL names. Unless it has a query of its own, it keeps the folder's.
     pub fn below(&self, path: &str) -> SecretUrl {
-        let public = Url::parse(&format!("{}/{path}", self.trimmed())).expect("any text is a valid path");
-        SecretUrl { public, login: self.login.clone() }
+        let folder = self.public[..url::Position::AfterPath].trim_end_matches('/');
+        let mut public = Url::parse(&format!("{folder}/{path}")).expect("any text is a valid path");
+        if public.query().is_none() {
+            public.set_query(self.public.query());
+        }
+        SecretUrl { public, ..self.clone() }
     }
 
     /// The URL with `suffix` added to the last part of its path.
@@ -64,6 +86,7 @@ impl SecretUrl {
     }
 
     /// If it has no login, it takes that of the most similar URL on its own server; of equals, the last.
+    /// A hidden query comes from a URL on that server that has the same.
     pub fn with_login_from(self, others: &[SecretUrl]) -> SecretUrl {
         let path = self.public.path();
         let shared =
@@ -71,8 +94,16 @@ impl SecretUrl {
         let fitting =
             others.iter().filter(|other| other.login.is_some() && other.public.origin() == self.public.origin());
         let lent = fitting.max_by_key(shared).and_then(|other| other.login.clone());
-        SecretUrl { login: self.login.or(lent), public: self.public }
+        let same = |other: &&SecretUrl| {
+            other.public.origin() == self.public.origin() && other.public.query() == self.public.query()
+        };
+        let query = others.iter().filter(same).find_map(|other| other.query.clone());
+        SecretUrl { login: self.login.or(lent), query: self.query.or(query), public: self.public }
     }
+}
+
+fn hides_query(url: &Url) -> bool {
+    url.query().and_then(|query| query.strip_prefix(HIDDEN)).is_some_and(|digest| digest.len() == 10)
 }
 
 impl fmt::Display for SecretUrl {
@@ -115,8 +146,14 @@ pub fn looks_like_url(text: &str) -> bool {
         || text.starts_with("https:")
 }
 
-/// Input that was refused, made fit to quote. Nothing says where its login starts, so all before its last `@` goes.
+/// Input that was refused, made fit to quote. Nothing says where its login starts, so all before its last `@` goes,
+/// and so does a URL's query.
 pub fn redact_malformed(text: &str) -> String {
+    if let Some((start, query)) = text.split_once('?').filter(|(start, _)| start.contains(":/")) {
+        // With an `@` after it, the `?` may be in a password or the `@` in a token.
+        let shown = if query.contains('@') { start.split_inclusive('/').next().unwrap_or_default() } else { start };
+        return format!("{}?***", redact_malformed(shown));
+    }
     let at = text.split("@sha256:").next().and_then(|rest| rest.rfind('@'));
     let Some((before, after)) = at.map(|at| text.split_at(at)).filter(|(before, _)| before.contains(':')) else {
         return text.to_owned();
@@ -148,7 +185,7 @@ mod tests {
     fn a_login_stays_with_its_own_server() {
         let start = url("https://me:se%40cret@a.test/b/c");
         for (location, expected, has_login) in [
-            ("../d?q", "https://a.test/d?q", true),
+            ("../d", "https://a.test/d", true),
             ("https://a.test:443/e", "https://a.test/e", true),
             ("https://a.test:444/e", "https://a.test:444/e", false),
             ("http://a.test/e", "http://a.test/e", false),
@@ -159,6 +196,20 @@ mod tests {
         }
         let known = [url("http://x@a.test/one/k"), url("http://y@a.test/two/k"), url("http://z@b.test/one/l")];
         assert_eq!(url("http://a.test/one/l").with_login_from(&known).expose_login(), Some(&b"x:"[..]));
+    }
+
+    #[test]
+    fn a_query_reaches_only_its_own_server_and_still_tells_files_apart() {
+        let target = |url: SecretUrl| url.expose_target().map(String::from);
+        let known = [url("https://a.test/k?id=1&sig=SECRET"), url("https://a.test/k?id=2&sig=SECRET")];
+        assert!(known[0] != known[1] && !format!("{known:?}").contains("SECRET"));
+        let stored = known[1].to_string();
+        assert_eq!((url(&stored), target(url(&stored))), (known[1].clone(), None));
+        assert_eq!(target(url(&stored).with_login_from(&known)).unwrap(), "https://a.test/k?id=2&sig=SECRET");
+        assert_eq!(target(url(&stored.replace("a.test", "b.test")).with_login_from(&known)), None);
+        assert_eq!(target(known[0].below("l")).unwrap(), "https://a.test/k/l?id=1&sig=SECRET");
+        assert_eq!(target(known[0].follow("//b.test/l?r").unwrap()).unwrap(), "https://b.test/l?r");
+        assert_eq!(redact_malformed("htps://a.test/k?sig=SECRET"), "htps://a.test/k?***");
     }
 
     #[test]

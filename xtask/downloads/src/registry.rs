@@ -12,7 +12,7 @@ use sha2::{Digest, Sha256};
 use super::docker_login;
 use super::store::Store;
 use peakrig_base::input::bad_input;
-use peakrig_base::secret_url::redact;
+use peakrig_base::secret_url::redact_malformed;
 use peakrig_base::{files, layer, packed};
 use peakrig_model::arch::Arch;
 use peakrig_model::remote::is_loopback;
@@ -83,7 +83,10 @@ impl OciImage {
         let complaint = String::from_utf8_lossy(&output.stderr);
         let last = complaint.lines().last().unwrap_or_default();
         let message = last.split_once(" msg=").map_or(last, |(_, message)| message.trim_matches('"'));
-        ensure!(output.status.success(), "{}", redact(&message.replace("\\\"", "\"")));
+        // A registry sends a client on to addresses that have a signature in their query.
+        let redact = |word: &str| if word.contains("://") { redact_malformed(word) } else { word.to_owned() };
+        let message: Vec<_> = message.replace("\\\"", "\"").split(' ').map(redact).collect();
+        ensure!(output.status.success(), "{}", message.join(" "));
         Ok(output.stdout)
     }
 }

@@ -49,12 +49,14 @@ fn values(words: impl Iterator<Item = OsString>) -> impl Iterator<Item = String>
 fn hide_logins(command: Command) -> Command {
     // An argument with a parser of its own keeps it. clap tells its parsers apart only by their names.
     let is_plain_text = |arg: &Arg| format!("{:?}", arg.get_value_parser()) == format!("{:?}", ValueParser::string());
-    let hide = |arg: Arg| if is_plain_text(&arg) { arg.value_parser(without_login) } else { arg };
+    let is_passed_on = |arg: &Arg| arg.is_trailing_var_arg_set() || arg.is_allow_hyphen_values_set();
+    let hide =
+        |arg: Arg| if is_plain_text(&arg) && !is_passed_on(&arg) { arg.value_parser(without_login) } else { arg };
     command.mut_args(hide).mut_subcommands(hide_logins)
 }
 
 fn without_login(text: &str) -> Result<String, String> {
     let (scheme, rest) = split_scheme(text);
-    let has_login = looks_like_url(rest) && rest.contains('@');
+    let has_login = looks_like_url(rest) && rest.contains(['@', '?']);
     if has_login { SecretUrl::parse(rest).map(|url| format!("{scheme}{url}")) } else { Ok(text.to_owned()) }
 }
