@@ -17,9 +17,13 @@ pub fn decompress<'a>(name: &str, input: impl Read + 'a) -> Result<Box<dyn Read 
     })
 }
 
-/// Decompresses by the first bytes, to the end of the last frame.
+/// A file, as [`sniff`] gives it.
 pub fn open(path: &Path) -> Result<Box<dyn Read>> {
-    let mut input = BufReader::new(File::open(path)?);
+    sniff(BufReader::new(File::open(path)?))
+}
+
+/// Decompresses by the first bytes, to the end of the last frame.
+pub fn sniff(mut input: impl BufRead + 'static) -> Result<Box<dyn Read>> {
     Ok(match input.fill_buf()? {
         [0x1f, 0x8b, ..] => Box::new(flate2::bufread::MultiGzDecoder::new(input)),
         [0x28, 0xb5, 0x2f, 0xfd, ..] => Box::new(zstd::Decoder::with_buffer(input)?),

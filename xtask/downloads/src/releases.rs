@@ -7,6 +7,7 @@ use debversion::Version;
 
 use super::archive::{mainline, snapshot};
 use super::index::{self, Expired, IndexFilter};
+use super::rpms;
 use super::store::{Store, clone_error};
 use super::ubuntu;
 use peakrig_base::input::{bad_input, unknown};
@@ -15,6 +16,7 @@ use peakrig_model::arch::Arch;
 use peakrig_model::catalog::{Catalog, assemble, is_part};
 use peakrig_model::release::{Listed, Release, version_answers_to};
 use peakrig_model::source::Source;
+use peakrig_model::source::rpm::RpmSource;
 use peakrig_model::variant::Variant;
 
 impl Store {
@@ -138,11 +140,25 @@ pub fn resolve(store: &Store, source: &Source) -> Result<Release> {
 /// Asks the archive, whatever is pinned.
 pub fn look_up(store: &Store, source: &Source) -> Result<Release> {
     let absent = || -> anyhow::Error {
-        bad_input!("the archive has no packages for {source}; `peakrig kernels list --available` shows what it has")
+        let archive = match source {
+            Source::Rpm(rpm) => Source::Rpm(RpmSource { version: None, ..rpm.clone() }).to_string(),
+            Source::Mainline(_) => "mainline".to_owned(),
+            _ => "ubuntu".to_owned(),
+        };
+        bad_input!(
+            "the archive has no packages for {source}; `peakrig kernels list --available {archive}` shows what it has"
+        )
     };
     match source {
         Source::Debian { version, variant } => store.find_release(version, *variant),
-        Source::Ubuntu(release) => ubuntu::release(store, release)?.ok_or_else(absent),
+        Source::Ubuntu(release) => match source.ubuntu_series() {
+            Some((series, name)) => ubuntu::of_series(store, series, name),
+            None => ubuntu::release(store, release)?.ok_or_else(absent),
+        },
+        Source::Rpm(rpm) => {
+            let newest = rpms::candidates(store, rpm)?.into_iter().rfind(|release| !release.packages.is_empty());
+            newest.ok_or_else(absent)
+        }
         Source::Mainline(tag) if tag.starts_with("latest") => {
             let tags = mainline::tags(&store.archives)?;
             let fitting = tags.iter().rev().filter(|found| found.contains("-rc") == tag.ends_with("-rc"));

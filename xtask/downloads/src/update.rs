@@ -11,7 +11,9 @@ use super::index::{self, IndexFilter};
 use super::kernel;
 use super::pins::{KERNELS, KernelPin, KernelPins, PackagePins, check_is_generated, packages_file, save};
 use super::releases::{completed, look_up};
+use super::rpms;
 use super::store::{Kernel, Store};
+use peakrig_base::input::BadInput;
 use peakrig_model::arch::Arch;
 use peakrig_model::release::{Listed, Release, Series};
 use peakrig_model::source::Source;
@@ -89,22 +91,39 @@ fn newer(store: &Store, source: &Source, old: Option<&Release>, update: &mut Upd
             }
         };
     }
-    let mut candidates: Vec<Release> = Vec::new();
-    if let Some((name, variant)) = source.in_debian() {
-        candidates = store.catalog(variant.arch())?.releases_of(variant);
-        candidates
-            .retain(|release| release.answers_to(name) || source.to_string() == format!("debian:{}", release.release));
-    }
-    if candidates.is_empty() {
-        match old {
-            None => candidates.push(look_up(store, source)?),
-            Some(_) if matches!(source, Source::Debian { .. }) => update.ended.push(source.to_string()),
-            Some(_) => {}
+    let listed = match (source, source.in_debian()) {
+        (_, Some((name, variant))) => {
+            let mut all = store.catalog(variant.arch())?.releases_of(variant);
+            all.retain(|release| {
+                release.answers_to(name) || source.to_string() == format!("debian:{}", release.release)
+            });
+            Ok(all)
         }
-    }
-    for release in
-        candidates.into_iter().rev().take_while(|release| old.is_none_or(|old| release.order() > old.order()))
-    {
+        (Source::Rpm(rpm), _) => rpms::candidates(store, rpm),
+        _ if source.is_distribution() => look_up(store, source).map(|release| vec![release]),
+        _ => Ok(Vec::new()),
+    };
+    let candidates = match (listed, old) {
+        (Ok(all), _) if !all.is_empty() => all,
+        (Ok(_), None) => vec![look_up(store, source)?],
+        (Err(error), None) => return Err(error),
+        // One distribution's outage does not hold up the others' pins.
+        (Err(error), Some(_)) if !error.is::<BadInput>() => {
+            update.incomplete.push(format!("{source}: {error:#}"));
+            return Ok(None);
+        }
+        (_, Some(_)) => {
+            update.ended.extend((source.in_debian().is_some() || source.is_distribution()).then(|| source.to_string()));
+            return Ok(None);
+        }
+    };
+    let is_rpm = matches!(source, Source::Rpm(_));
+    let is_newer = |release: &Release| {
+        old.is_none_or(
+            |old| if is_rpm { rpms::order(release) > rpms::order(old) } else { release.order() > old.order() },
+        )
+    };
+    for release in candidates.into_iter().rev().take_while(is_newer) {
         let release = completed(store, release);
         if !release.missing.is_empty() {
             update.incomplete.push(format!("{}: no suite has {}", release.release, release.missing.join(" or ")));
@@ -112,8 +131,13 @@ fn newer(store: &Store, source: &Source, old: Option<&Release>, update: &mut Upd
                 continue;
             }
         }
-        match kernel::fetch_release(store, &release) {
-            Ok(_) => return Ok(Some(release)),
+        // An RPM's signature shows only once it is opened.
+        let tried = match is_rpm {
+            true => kernel::from_release(store, source, &release).map(drop),
+            false => kernel::fetch_release(store, source, &release).map(drop),
+        };
+        match tried {
+            Ok(()) => return Ok(Some(release)),
             Err(error) => update.incomplete.push(format!("{}: {error:#}", release.release)),
         }
     }
@@ -125,7 +149,7 @@ fn release_of(kernel: Kernel) -> Release {
     let version = kernel.release.split(|c: char| !c.is_ascii_digit() && c != '.').next();
     let version = version.filter(|_| kernel.disk.is_none()).unwrap_or_default().to_owned();
     let source = kernel.exact_source.unwrap_or_default();
-    Release { release: kernel.release, version, source, packages: Vec::new(), missing: Vec::new() }
+    Release { release: kernel.release, version, source, ..Release::default() }
 }
 
 /// Pins each set's packages anew, with the libraries that they depend on.

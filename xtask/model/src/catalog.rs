@@ -70,6 +70,7 @@ pub fn assemble(listed: &[Listed], variant: Variant) -> Vec<Release> {
         releases.push(Release {
             release: release.to_owned(),
             version: version.to_owned(),
+            epoch: None,
             source: Source::debian(version, variant).to_string(),
             packages: present.map(|found| found.package.clone()).collect(),
             missing: needed

@@ -39,11 +39,12 @@ pub struct Package {
 pub enum Digest {
     Sha256(String),
     Sha1(String),
+    Sha512(String),
 }
 
 impl Digest {
     pub fn hex(&self) -> &str {
-        let (Digest::Sha256(hex) | Digest::Sha1(hex)) = self;
+        let (Digest::Sha256(hex) | Digest::Sha1(hex) | Digest::Sha512(hex)) = self;
         hex
     }
 }
@@ -65,12 +66,15 @@ pub struct Listed {
 }
 
 /// One build of a kernel in an archive.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
 pub struct Release {
     /// As `uname -r` prints it.
     pub release: String,
-    /// Sorts by Debian's rules, in which `7.3~rc7` comes before `7.3`.
+    /// Sorts by Debian's rules, in which `7.3~rc7` comes before `7.3`. Of an RPM, its `VERSION-RELEASE`.
     pub version: String,
+    /// An RPM's, unless it is 0.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub epoch: Option<u32>,
     /// A source that names this very release.
     pub source: String,
     /// Empty if the archive lacks the kernel itself.

@@ -1,5 +1,8 @@
 //! How people name a kernel.
 
+pub mod host;
+pub mod rpm;
+
 use std::fmt;
 use std::path::{Path, PathBuf};
 
@@ -9,6 +12,10 @@ use super::remote::Remote;
 use super::variant::{Flavour, Variant};
 use peakrig_base::input::unknown;
 use peakrig_base::secret_url::{SecretUrl, looks_like_url, redact_malformed};
+use rpm::{Distribution, RpmRepository, RpmSource};
+
+pub const PACKAGE_ENDINGS: [&str; 2] = [".deb", ".rpm"];
+const SCHEMES: [&str; 8] = ["debian", "mainline", "ubuntu", "git", "oci", "https", "image", "rpm"];
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Source {
@@ -19,8 +26,11 @@ pub enum Source {
     },
     /// A tag, `latest` or `latest-rc`.
     Mainline(String),
+    /// A release as `uname -r` prints it, or a series with its flavour, which floats if it ends in `-latest`.
     Ubuntu(String),
+    Rpm(RpmSource),
     Git(String),
+    /// `.deb` or `.rpm` files.
     Debs(Vec<PathBuf>),
     /// A kernel image, a build tree, a folder of packages or a tarball.
     Path(PathBuf),
@@ -80,12 +90,17 @@ impl Source {
         let Some((scheme, rest)) =
             text.split_once(':').filter(|(scheme, _)| !scheme.contains('/') && !path(text).exists())
         else {
-            return Ok(match text.strip_suffix(".deb") {
+            return Ok(match PACKAGE_ENDINGS.iter().find_map(|ending| Some((text.strip_suffix(ending)?, ending))) {
                 Some(_) if path(text).exists() => Source::Debs(vec![path(text)]),
-                Some(stems) => Source::Debs(stems.split(".deb,").map(|stem| path(&format!("{stem}.deb"))).collect()),
+                Some((stems, ending)) => Source::Debs(
+                    stems.split(&format!("{ending},")).map(|stem| path(&format!("{stem}{ending}"))).collect(),
+                ),
                 None => Source::Path(path(text)),
             });
         };
+        if let Some(source) = RpmSource::parse(text) {
+            return source.map(Source::Rpm);
+        }
         let rest = rest.trim();
         if rest.is_empty()
             || (scheme != "git" && !rest.chars().all(|c| c.is_ascii_alphanumeric() || ".+-~".contains(c)))
@@ -108,7 +123,7 @@ impl Source {
                 return Err(unknown(
                     "kernel source",
                     scheme,
-                    ["debian", "mainline", "ubuntu", "git", "oci", "https", "image"],
+                    SCHEMES.iter().chain(<Distribution as strum::VariantNames>::VARIANTS),
                 ));
             }
         })
@@ -134,7 +149,28 @@ impl Source {
 
     /// The URL in it, which may have a login.
     pub fn url(&self) -> Option<&SecretUrl> {
-        self.remote()?.url()
+        match self {
+            Source::Rpm(RpmSource { repository: RpmRepository::Url(url), .. }) => Some(url),
+            _ => self.remote()?.url(),
+        }
+    }
+
+    /// For `ubuntu:24.04-hwe` and the like, `24.04` and `24.04-hwe`.
+    pub fn ubuntu_series(&self) -> Option<(&str, &str)> {
+        let Source::Ubuntu(text) = self else { return None };
+        let name = text.trim_end_matches("-latest").trim_end_matches("-generic");
+        let series = name.split('-').next()?;
+        (series.len() == 5 && series.find('.') == Some(2)).then_some((series, name))
+    }
+
+    /// Whether it stands for a distribution's kernel, of which a version says too little to sort it among others.
+    pub fn is_distribution(&self) -> bool {
+        matches!(self, Source::Rpm(_) | Source::DiskImage(_)) || self.ubuntu_series().is_some()
+    }
+
+    /// Whether it names a release that an archive lists.
+    pub fn is_in_archive(&self) -> bool {
+        matches!(self, Source::Debian { .. } | Source::Mainline(_) | Source::Ubuntu(_) | Source::Rpm(_))
     }
 
     pub fn is_disk_image(&self) -> bool {
@@ -149,7 +185,13 @@ impl Source {
 
     /// Among kernels of one version, the plainest has the least.
     pub fn variant(&self) -> Variant {
-        self.in_debian().map_or(Variant::Amd64(Flavour::Cloud), |(_, variant)| variant)
+        match self {
+            Source::Debian { variant, .. } => *variant,
+            Source::Rpm(_) | Source::DiskImage(_) if self.arch() == Some(Arch::Arm64) => {
+                Variant::Arm64(Flavour::Generic)
+            }
+            _ => Variant::Amd64(Flavour::Cloud),
+        }
     }
 
     /// `None` if only the kernel's file can tell.
@@ -157,30 +199,31 @@ impl Source {
         match self {
             Source::Debian { .. } | Source::Mainline(_) | Source::Ubuntu(_) => Some(self.variant().arch()),
             Source::DiskImage(image) => image.arch(),
+            Source::Rpm(source) => source.arch(),
             _ => None,
         }
     }
 
     /// False for what floats, and for what is on this machine.
     pub fn can_be_pinned(&self) -> bool {
-        match self {
-            Source::Debian { version, .. } | Source::Mainline(version) | Source::Ubuntu(version) => {
-                !version.starts_with("latest")
-            }
-            _ => self.remote().is_some(),
-        }
+        self.remote().is_some() || self.is_in_archive() && !self.floats()
     }
 
     /// Whether it means whatever an archive has newest.
     pub fn floats(&self) -> bool {
-        matches!(self, Source::Debian { .. } | Source::Mainline(_) | Source::Ubuntu(_)) && !self.can_be_pinned()
+        match self {
+            Source::Debian { version, .. } | Source::Mainline(version) => version.starts_with("latest"),
+            Source::Ubuntu(name) => name.ends_with("latest"),
+            Source::Rpm(source) => source.floats(),
+            _ => false,
+        }
     }
 
     /// The version that the source itself spells out.
     pub fn version(&self) -> Option<debversion::Version> {
         match self {
             Source::Debian { version, .. } | Source::Mainline(version) | Source::Ubuntu(version)
-                if self.can_be_pinned() =>
+                if self.can_be_pinned() && !self.is_distribution() =>
             {
                 tag_version(self.in_debian().map_or(version, |(name, _)| name))
             }
@@ -190,8 +233,11 @@ impl Source {
 
     /// Whether this source will always mean `release`.
     pub fn is_exact(&self, release: &Release) -> bool {
-        self.can_be_pinned()
-            && self.in_debian().is_none_or(|(name, _)| name != Series::of(&release.version).to_string())
+        match (self, self.in_debian()) {
+            (Source::Rpm(source), _) => source.is_exact(),
+            (_, Some((name, _))) => !self.floats() && name != Series::of(&release.version).to_string(),
+            _ => self.can_be_pinned() && !self.is_distribution(),
+        }
     }
 
     /// A path that this source names and that is not there.
@@ -212,6 +258,7 @@ impl fmt::Display for Source {
             Source::Debian { version, variant } => write!(formatter, "debian:{}", variant.join(version)),
             Source::Mainline(tag) => write!(formatter, "mainline:{tag}"),
             Source::Ubuntu(release) => write!(formatter, "ubuntu:{release}"),
+            Source::Rpm(source) => source.fmt(formatter),
             Source::Git(revision) => write!(formatter, "git:{revision}"),
             Source::Debs(paths) => write!(
                 formatter,

@@ -35,18 +35,23 @@ struct Column<'a> {
 
 impl Column<'_> {
     fn pin(&self) -> Option<&Release> {
-        self.project.pins.kernels.kernels.get(&self.source.to_string()).map(|pin| &pin.release)
+        self.project.pin(self.source)
     }
 }
 
-/// Kernels that float are left out: their snapshots name no release.
+/// A kernel that floats has no place among the others, unless it stands for a distribution.
+fn has_column(source: &Source) -> bool {
+    !source.floats() || source.is_distribution()
+}
+
+/// The columns are oldest first. Distributions' kernels come after those, as the matrix lists them.
 pub fn read(project: &Project, probes: &[Probe]) -> Result<Evidence> {
     let matrix = Matrix::parse(peakrig_embedded::MATRIX, Path::new("/"))?;
     let built_in = Project { file: None, matrix, pins: Pins::load(None)? };
     let mut columns: IndexMap<String, Column<'_>> = IndexMap::new();
     columns.extend(project.matrix.kernels.iter().map(|(name, source)| (name.clone(), Column { source, project })));
     let mut column_of = IndexMap::new();
-    for (name, source) in built_in.matrix.kernels.iter().filter(|(_, source)| !source.floats()) {
+    for (name, source) in built_in.matrix.kernels.iter().filter(|(_, source)| has_column(source)) {
         column_of.insert(name, place(name, Column { source, project: &built_in }, project, &mut columns));
     }
 
@@ -60,7 +65,7 @@ pub fn read(project: &Project, probes: &[Probe]) -> Result<Evidence> {
                 let column = if is_own { Some(&cell.kernel) } else { column_of.get(&cell.kernel) };
                 let home = probe.home(cell);
                 let found = stored.entry((home.swap, home.delegation, home.reclaim)).or_default();
-                let Some(column) = column.filter(|name| !cell.source.floats() && !found.contains_key(*name)) else {
+                let Some(column) = column.filter(|name| has_column(&cell.source) && !found.contains_key(*name)) else {
                     continue;
                 };
                 let text = snapshots.read_comparable(&task.snapshot_name(), probe)?;
@@ -97,7 +102,7 @@ pub fn read(project: &Project, probes: &[Probe]) -> Result<Evidence> {
     let kernel = |(name, column): (&String, &Column<'_>)| AtlasKernel {
         name: name.clone(),
         release: column.pin().map(|pin| pin.release.clone()),
-        is_plain: column.source.variant() == Variant::Amd64(Flavour::Cloud),
+        is_plain: column.source.variant() == Variant::Amd64(Flavour::Cloud) && !column.source.is_distribution(),
         unset: OPTIONS.iter().filter(|option| option.unset_in.contains(&column.source.to_string())).collect(),
     };
     Ok(Evidence {
@@ -111,18 +116,16 @@ pub fn read(project: &Project, probes: &[Probe]) -> Result<Evidence> {
 /// The name of the column for a built-in kernel: that of the project's kernel which is the very same, or else of a
 /// new one. The project's commands take that name for this release.
 fn place<'a>(name: &str, new: Column<'a>, project: &Project, columns: &mut IndexMap<String, Column<'a>>) -> String {
-    let exact = |column: &Column<'_>| column.pin().map(|pin| pin.source.clone());
+    let exact = |column: &Column<'_>| column.pin().map_or_else(|| column.source.to_string(), |pin| pin.source.clone());
     let is_same = |(name, column): &(&String, &Column<'_>)| {
-        let is_that_release =
-            exact(column).unwrap_or_else(|| column.source.to_string()) == exact(&new).unwrap_or_default();
-        is_that_release && !column.source.floats() && project.matrix.settings(name).append.is_empty()
+        exact(column) == exact(&new) && has_column(column.source) && project.matrix.settings(name).append.is_empty()
     };
     let same = columns.iter().filter(is_same).min_by_key(|(other, _)| *other != name);
     if let Some((name, _)) = same {
         return name.clone();
     }
     let is_free = !columns.contains_key(name) && exact(&Column { project, ..new }) == exact(&new);
-    let name = if is_free { name.to_owned() } else { exact(&new).unwrap_or_else(|| new.source.to_string()) };
+    let name = if is_free { name.to_owned() } else { exact(&new) };
     columns.insert(name.clone(), new);
     name
 }

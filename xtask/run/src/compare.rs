@@ -44,7 +44,7 @@ pub fn record(
         signatures: outcome.signatures(),
         excused: Default::default(),
         headline: None,
-        release: kernel.map(|kernel| kernel.release.clone()),
+        release: kernel.and_then(|kernel| release(kernel, &outcome)),
         last_matched: pin.and_then(|pin| pin.previous.clone()),
         definition: Some(definition.digest.clone()),
         last_matched_definition: None,
@@ -80,7 +80,7 @@ pub fn record(
         }
         Outcome::Ended(answer) => {
             record.headline = answer.headline();
-            let text = task.probe.snapshot(&answer);
+            let text = answer.snapshot();
             let measured = Measured { probe: &task.probe, checks: &definition.checks, answer: &answer, text: &text };
             let broken_check = project.matrix.broken_checks(&record.id, &record.probe, &text);
             match snapshots.baseline(&record.snapshot_name, &measured) {
@@ -141,6 +141,17 @@ fn broken(expected: &[Verdict], answer: &Answer) -> Option<String> {
         let reasons: String = answer.reasons().iter().map(|reason| format!("\n{reason}")).collect();
         format!("`expect` says {}, and the verdict is {verdict}{reasons}", list(expected))
     })
+}
+
+/// As `uname -r` prints it. Of a disk image, only a probe's report can tell.
+fn release(kernel: &Kernel, outcome: &Outcome) -> Option<String> {
+    match outcome {
+        _ if kernel.disk.is_none() => Some(kernel.release.clone()),
+        Outcome::Ended(Answer::Parity(report)) => report.observation.environment.kernel.clone(),
+        Outcome::Ended(Answer::Cgroup(report)) => report.observation.kernel.clone(),
+        Outcome::Ended(Answer::Surface(surface)) => surface.kernel.clone(),
+        _ => None,
+    }
 }
 
 /// The newest kernel that is no newer than the record's and has a snapshot of the same set-up. An x86-64 kernel

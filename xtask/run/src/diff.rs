@@ -104,8 +104,9 @@ pub fn of_cells(
         let untested = attempt.why_untestable().map(|reason| format!("{cell}: {reason}"));
         let found = match attempt.outcome {
             Outcome::RigError(error) => return Err(error.into_error()),
-            Outcome::Ended(answer) => (untested.is_none() || matches!(answer, Answer::Cgroup(_)))
-                .then(|| Found::Snapshot(probe.snapshot(&answer))),
+            Outcome::Ended(answer) => {
+                (untested.is_none() || matches!(answer, Answer::Cgroup(_))).then(|| Found::Snapshot(answer.snapshot()))
+            }
             fault => Some(Found::Faults(fault.signatures())),
         };
         Ok(DiffSide { release: store.kernel(&cell.source)?.release, found, untested })
@@ -132,10 +133,8 @@ pub fn of_snapshots(
     check: Option<&Pattern>,
 ) -> Result<Difference> {
     let (snapshots, tasks) = (Snapshots::beside(project), project.matrix.all_tasks());
-    let releases = cells.each_ref().map(|cell| {
-        let pin = project.pins.kernels.kernels.get(&cell.source.to_string());
-        pin.map_or(&cell.kernel, |pin| &pin.release.release).clone()
-    });
+    let releases =
+        cells.each_ref().map(|cell| project.pin(&cell.source).map_or(&cell.kernel, |pin| &pin.release).clone());
     let read = |probe: &Probe, cells: &[Cell; 2]| -> Result<[DiffSide; 2]> {
         let [old, new] = [0, 1].map(|index| -> Result<DiffSide> {
             let name = Task { cell: probe.home(&cells[index]), probe: probe.clone() }.snapshot_name();

@@ -14,7 +14,9 @@ use peakrig_downloads::store::{Builds, Store};
 use peakrig_model::cell::Cell;
 use peakrig_model::matrix::{self, Matrix};
 use peakrig_model::probe::Probe;
+use peakrig_model::release::Release;
 use peakrig_model::source::Source;
+use peakrig_model::source::host;
 use peakrig_model::variant::{Flavour, Variant};
 
 #[derive(Clone)]
@@ -138,14 +140,24 @@ impl Project {
         Ok((name, source))
     }
 
-    /// The version of a source, where that is known without asking an archive.
+    pub fn pin(&self, source: &Source) -> Option<&Release> {
+        self.pins.kernels.kernels.get(&source.to_string()).map(|pin| &pin.release)
+    }
+
+    /// The version of a source, where that is known without asking an archive, and says how old the kernel is.
     pub fn version(&self, source: &Source) -> Option<Version> {
-        self.pins
-            .kernels
-            .kernels
-            .get(&source.to_string())
-            .and_then(|pin| pin.release.order())
-            .or_else(|| source.version())
+        self.pin(source).and_then(Release::order).or_else(|| source.version()).filter(|_| !source.is_distribution())
+    }
+
+    /// The matrix's kernel from the distribution of a host whose `uname -r` prints `release`; of several, the nearest.
+    pub fn kernel_of_distribution(&self, release: &str) -> Option<(&String, &Source)> {
+        let own = host::source_of(release)?;
+        let nearness = |source: &Source| {
+            let pinned = self.pin(source).map(|pin| &*pin.release);
+            Some((pinned == Some(release), host::likeness(&own, source, pinned)?))
+        };
+        let fitting = self.matrix.kernels.iter().rev().filter(|(_, source)| nearness(source).is_some());
+        fitting.max_by_key(|(_, source)| nearness(source))
     }
 
     /// The matrix's kernels that have a version, oldest first.

@@ -9,26 +9,28 @@ use serde::Serialize;
 use super::build::Build;
 use super::format::Format;
 use super::rig::Rig;
-use peakrig_base::input::bad_input;
+use peakrig_base::input::{bad_input, unknown};
 use peakrig_base::pool;
 use peakrig_base::text::columns;
 use peakrig_downloads::archive::mainline;
 use peakrig_downloads::tools::Tools;
 use peakrig_downloads::update::{self, Update};
-use peakrig_downloads::{kernel, releases};
+use peakrig_downloads::{kernel, releases, rpms, ubuntu};
 use peakrig_model::arch::Arch;
 use peakrig_model::release::Release;
 use peakrig_model::source::Source;
 use peakrig_model::variant::Variant;
 use peakrig_vm::board;
 
+const ARCHIVES: [&str; 6] = ["debian", "snapshot", "mainline", "ubuntu", "alma:9", "rpm:URL"];
+
 #[derive(clap::Subcommand)]
 pub enum Kernels {
     /// The matrix's kernels, or what the archives have
     List {
-        /// What an archive has
+        /// What an archive has: debian, snapshot (Debian's of all time), mainline, ubuntu, or a source such as alma:9 or rpm:URL
         #[arg(long, value_name = "ARCHIVE", num_args = 0..=1, default_missing_value = "debian")]
-        available: Option<Archive>,
+        available: Option<String>,
         #[command(flatten)]
         format: Format,
     },
@@ -50,14 +52,6 @@ pub enum Kernels {
     },
     /// Build a small kernel, and print the path to give to --kernel
     Build(Build),
-}
-
-#[derive(Clone, Copy, clap::ValueEnum)]
-pub enum Archive {
-    Debian,
-    /// Debian's releases of all time
-    Snapshot,
-    Mainline,
 }
 
 #[derive(Serialize)]
@@ -86,7 +80,11 @@ impl KernelRow {
 
 fn print(rows: &Vec<KernelRow>, format: Format) -> Result<u8> {
     let line = |row: &KernelRow| -> Vec<String> {
-        let lacking = peakrig_peaks::text::list(row.missing.iter().filter_map(|name| name.split('-').nth(1)));
+        let lacking = peakrig_peaks::text::list(
+            row.missing
+                .iter()
+                .map(|name| name.strip_prefix("linux-").and_then(|rest| rest.split('-').next()).unwrap_or(name)),
+        );
         let remarks = [
             if row.cached { "cached".to_owned() } else { String::new() },
             if lacking.is_empty() { lacking } else { format!("no package for: {lacking}") },
@@ -104,7 +102,7 @@ fn print(rows: &Vec<KernelRow>, format: Format) -> Result<u8> {
 impl Kernels {
     pub fn run(self, rig: &Rig) -> Result<u8> {
         match self {
-            Kernels::List { available, format } => print(&list(rig, available)?, format),
+            Kernels::List { available, format } => print(&list(rig, available.as_deref())?, format),
             Kernels::Fetch { kernels, format } => print(&fetch(rig, kernels)?, format),
             Kernels::Update { packages, format } => {
                 let images = rig.project.images().ok_or_else(|| {
@@ -124,32 +122,44 @@ impl Kernels {
     }
 }
 
-fn list(rig: &Rig, available: Option<Archive>) -> Result<Vec<KernelRow>> {
+fn list(rig: &Rig, available: Option<&str>) -> Result<Vec<KernelRow>> {
     let bare = |source: String| -> KernelRow { KernelRow::new(rig, None, source, None) };
+    let listed = |release: &Release| KernelRow::new(rig, None, release.source.clone(), Some(release));
+    let of_ubuntu = |series: Option<&str>| -> Result<Vec<KernelRow>> {
+        let row = |(name, release)| KernelRow::new(rig, None, format!("ubuntu:{name}"), Some(release));
+        Ok(ubuntu::present(&rig.store, series)?.iter().map(row).collect())
+    };
     Ok(match available {
         None => {
-            let pinned = |source: &Source| -> Option<&Release> {
-                rig.project.pins.kernels.kernels.get(&source.to_string()).map(|pin| &pin.release)
+            let row = |(name, source): (&String, &Source)| {
+                KernelRow::new(rig, Some(name), source.to_string(), rig.project.pin(source))
             };
-            rig.project
-                .matrix
-                .kernels
-                .iter()
-                .map(|(name, source)| KernelRow::new(rig, Some(name), source.to_string(), pinned(source)))
-                .collect()
+            rig.project.matrix.kernels.iter().map(row).collect()
         }
-        Some(Archive::Debian) => {
+        Some("debian") => {
             let arch = rig.store.builds.arch.unwrap_or(Arch::HOST);
             let catalog = rig.store.catalog(arch)?;
             let releases = Variant::all_for(arch).into_iter().flat_map(|variant| catalog.releases_of(variant));
-            releases.map(|release| KernelRow::new(rig, None, release.source.clone(), Some(&release))).collect()
+            releases.map(|release| listed(&release)).collect()
         }
-        Some(Archive::Snapshot) => {
+        Some("snapshot") => {
             releases::former_versions(&rig.store).into_iter().map(|version| bare(format!("debian:{version}"))).collect()
         }
-        Some(Archive::Mainline) => {
+        Some("mainline") => {
             mainline::tags(&rig.store.archives)?.into_iter().map(|tag| bare(format!("mainline:{tag}"))).collect()
         }
+        Some("ubuntu") => of_ubuntu(None)?,
+        Some(other) if !other.contains(':') && !rig.project.matrix.kernels.contains_key(other) => {
+            return Err(bad_input!("{}", unknown("archive", other, ARCHIVES)));
+        }
+        Some(other) => match rig.project.source(other)? {
+            Source::Rpm(rpm) => rpm.select(rpms::releases(&rig.store, &rpm, true)?).iter().map(listed).collect(),
+            source => {
+                let (series, _) =
+                    source.ubuntu_series().ok_or_else(|| bad_input!("{}", unknown("archive", other, ARCHIVES)))?;
+                of_ubuntu(Some(series))?
+            }
+        },
     })
 }
 
@@ -171,7 +181,7 @@ fn fetch(rig: &Rig, mut names: Vec<String>) -> Result<Vec<KernelRow>> {
         Ok(KernelRow {
             release: Some(kernel.release.clone()),
             cached: true,
-            image: Some(kernel.image()),
+            image: Some(kernel.disk.as_ref().map_or_else(|| kernel.image(), |disk| disk.path.clone())),
             ..KernelRow::new(rig, Some(name), source.to_string(), None)
         })
     });

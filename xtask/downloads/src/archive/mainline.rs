@@ -59,6 +59,7 @@ fn newest_build(tag: &str, folder: &str, sums: &str) -> Result<Option<Release>> 
     Ok(Some(Release {
         release: image[3].to_owned(),
         version: tag_version(tag).with_context(|| format!("{tag} is not a version"))?.to_string(),
+        epoch: None,
         source: format!("mainline:{tag}"),
         packages: [image].into_iter().chain(modules).map(package).collect(),
         missing: Vec::new(),

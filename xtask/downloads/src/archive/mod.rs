@@ -11,7 +11,7 @@ mod mirror;
 mod pace;
 mod proxy;
 mod request;
-pub mod rpm_sites;
+pub(crate) mod rpm_sites;
 mod settings;
 pub mod snapshot;
 
@@ -33,6 +33,7 @@ pub use settings::Archives;
 pub fn hasher(kind: &Digest) -> Box<dyn DynDigest> {
     match kind {
         Digest::Sha256(_) => Box::new(sha2::Sha256::default()),
+        Digest::Sha512(_) => Box::new(sha2::Sha512::default()),
         Digest::Sha1(_) => Box::new(sha1::Sha1::default()),
     }
 }
@@ -49,7 +50,21 @@ pub fn hash(kind: &Digest, mut input: impl std::io::Read) -> std::io::Result<Str
 impl Archives {
     /// Where a package is to be looked for, in turn. Debian's snapshot archive comes after these.
     pub fn addresses(&self, package: &Package) -> Vec<SecretUrl> {
-        self.base(package.archive).map(|base| base.below(&package.path)).into_iter().collect()
+        if package.archive != Origin::Rpm {
+            return self.base(package.archive).map(|base| base.below(&package.path)).into_iter().collect();
+        }
+        let paths = [package.path.clone()].into_iter().chain(rpm_sites::former_paths(package));
+        paths.filter_map(|path| self.rpm_address(&path)).collect()
+    }
+
+    /// The same, with one more URL that lends its login.
+    pub(crate) fn with_login(&self, url: Option<&SecretUrl>) -> Archives {
+        Archives { logins: self.logins.iter().chain(url).cloned().collect(), ..self.clone() }
+    }
+
+    /// The address of a path in an RPM repository, with the login for it.
+    pub(crate) fn rpm_address(&self, path: &str) -> Option<SecretUrl> {
+        Some(self.rpm.address(path)?.with_login_from(&self.logins))
     }
 
     /// The address of an archive. Debian's can be unknown, and RPM repositories have no common one.

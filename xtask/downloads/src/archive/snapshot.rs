@@ -103,7 +103,7 @@ pub fn binary(archives: &Archives, name: &str, version: &str, architecture: &str
 pub(super) fn address_by_hash(archives: &Archives, package: &Package) -> Result<SecretUrl> {
     let digest = match &package.digest {
         Digest::Sha1(_) => package.digest.clone(),
-        Digest::Sha256(_) => {
+        Digest::Sha256(_) | Digest::Sha512(_) => {
             by_file_name(archives, package.file_name())?.context("the archive lists no such file")?.digest
         }
     };

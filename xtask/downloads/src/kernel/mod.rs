@@ -1,6 +1,7 @@
 //! Kernels: from a source, such as `debian:6.12` or a path, to files that QEMU can boot.
 
 pub mod build;
+mod debug;
 pub mod git;
 mod modules;
 pub mod pack;
@@ -12,12 +13,13 @@ use anyhow::Result;
 use super::disk_image;
 use super::releases::resolve;
 use super::store::{Kernel, Store, clone_error};
+pub use debug::debug_package;
 use peakrig_base::input::bad_input;
 use peakrig_base::pool::lock;
 use peakrig_model::remote::Remote;
 use peakrig_model::source::{DiskImageSource, Source};
-pub use unpack::is_cached;
-pub(crate) use unpack::{fetch_release, from_remote};
+pub(crate) use unpack::{fetch_release, from_release, from_remote};
+pub use unpack::{is_cached, unpack_package};
 
 impl Store {
     /// Prepares a kernel once, so that a floating source means one release throughout a run.
@@ -40,14 +42,14 @@ fn prepare(store: &Store, source: &Source) -> Result<Kernel> {
         }
         Source::DiskImage(file) => disk_image::open(store, file),
         Source::Path(path) => unpack::from_path(store, path),
-        Source::Debs(paths) => unpack::from_local_debs(store, paths),
+        Source::Debs(paths) => unpack::from_local_packages(store, paths),
         Source::Git(revision) => {
             git::Repository::open(&store.builds.repo.clone().ok_or_else(|| bad_input!("{source} needs --repo DIR"))?)?
                 .kernel(store, revision)
         }
         _ => {
             let release = resolve(store, source)?;
-            let mut kernel = unpack::from_release(store, &release)?;
+            let mut kernel = from_release(store, source, &release)?;
             (kernel.exact_source, kernel.missing) = (Some(release.source), release.missing);
             Ok(kernel)
         }
@@ -60,5 +62,5 @@ pub fn download(store: &Store, source: &Source) -> Result<()> {
         return store.kernel(source).map(drop);
     }
     let release = resolve(store, source)?;
-    if is_cached(store, &release) { Ok(()) } else { fetch_release(store, &release).map(drop) }
+    if is_cached(store, &release) { Ok(()) } else { fetch_release(store, source, &release).map(drop) }
 }

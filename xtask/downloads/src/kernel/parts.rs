@@ -63,7 +63,8 @@ fn is_named(path: &Path, stem: &str) -> bool {
 
 /// Whether a file of an installed layout can be a part.
 pub fn is_part(path: &Path) -> bool {
-    !path.starts_with("usr/lib/debug")
+    // Debug symbols, headers, and the unified image that Fedora packs beside the plain one.
+    !(path.starts_with("usr/lib/debug") || path.starts_with("usr/src") || path.ends_with("vmlinuz-virt.efi"))
         && (is_named(path, "vmlinuz") || is_named(path, "config") || modules::belongs(path))
 }
 
@@ -114,7 +115,9 @@ impl Parts {
         let named = |stem: &'static str| {
             all.iter().filter(move |(_, path)| is_part(path) && is_named(path, stem)).map(|(file, _)| file.clone())
         };
-        let images: Vec<_> = named("vmlinuz").collect();
+        let mut images: Vec<_> = named("vmlinuz").collect();
+        // Some packages have it both in /boot and beside the modules.
+        images.dedup_by(|one, other| fs::read(one).ok() == fs::read(other).ok());
         let [image] = &images[..] else {
             return Err(bad_input!("expected one kernel image named vmlinuz, and found {}", images.len()));
         };

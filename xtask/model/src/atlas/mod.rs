@@ -23,7 +23,7 @@ pub use words::letter;
 
 #[derive(Debug, Serialize)]
 pub struct Atlas {
-    /// Oldest first.
+    /// Oldest first, and then distributions' kernels as the matrix lists them.
     pub kernels: Vec<String>,
     /// For each kernel, as `uname -r` prints it; null unless it is pinned.
     pub releases: Vec<Option<String>>,
@@ -142,7 +142,7 @@ pub struct Variant {
 
 /// All that an atlas is made from.
 pub struct Evidence {
-    /// Oldest first.
+    /// In the order of [`Atlas::kernels`].
     pub kernels: Vec<AtlasKernel>,
     pub probes: Vec<ProbeSnapshots>,
     /// How the commands `diff` and `probe` start in this project.

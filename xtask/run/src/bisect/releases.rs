@@ -2,7 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use anyhow::Result;
+use anyhow::{Result, ensure};
 use debversion::Version;
 
 use super::driver::{self, Candidate};
@@ -11,12 +11,13 @@ use super::trial::BisectOptions;
 use crate::project::program;
 use peakrig_base::input::bad_input;
 use peakrig_downloads::archive::mainline;
-use peakrig_downloads::releases;
 use peakrig_downloads::store::Store;
+use peakrig_downloads::{releases, rpms};
 use peakrig_model::arch::Arch;
 use peakrig_model::bisection::{Bisection, Transition};
 use peakrig_model::release::{Release, Series, tag_version};
 use peakrig_model::source::Source;
+use peakrig_model::source::rpm::RpmRepository;
 use peakrig_model::variant::{Flavour, Variant};
 
 /// Candidates come from the archives that the ends come from, and from mainline if asked.
@@ -27,15 +28,15 @@ pub fn run(
     new: &Source,
     with_mainline: bool,
 ) -> Result<Bisection> {
+    if let Some(image) = [old, new].iter().find(|end| end.is_disk_image()) {
+        return Err(bad_input!("no archive has releases between disk images such as {image}; `diff` compares two"));
+    }
+    if matches!(old, Source::Rpm(_)) || matches!(new, Source::Rpm(_)) {
+        return in_repository(store, options, [old, new]);
+    }
     let ((oldest, first), (newest, last)): ((Version, Candidate), (Version, Candidate)) =
         (end(store, old)?, end(store, new)?);
-    if oldest > newest {
-        return Err(bad_input!(
-            "--old is {} and --new is {}, which is older; the search finds a break or a fix either way round",
-            first.name,
-            last.name
-        ));
-    }
+    ensure!(oldest <= newest, reversed(&first.name, &last.name));
     let variant = common_variant(store, [old, new])?;
     let mut between = offered(store, [old, new], variant, with_mainline)?;
     between.retain(|version, _| oldest < *version && *version < newest);
@@ -43,8 +44,7 @@ pub fn run(
         [(oldest, first)].into_iter().chain(between).chain([(newest, last)]).unzip();
 
     let series: Vec<Series> = versions.iter().map(|version| Series::of(&version.to_string())).collect();
-    let indexes: Vec<usize> = (0..series.len()).collect();
-    let branches: Vec<Vec<usize>> = indexes.chunk_by(|a, b| series[*a] == series[*b]).map(<[usize]>::to_vec).collect();
+    let branches = branches(&series);
     let describe = |boundary: &Boundary, transition: &mut Transition| {
         let (from, to) = (series[boundary.last_old], series[boundary.first_new]);
         let skipped_over =
@@ -59,9 +59,50 @@ pub fn run(
     driver::search(store, options, &candidates, &|known| search::releases(&branches, known, options.all), &describe)
 }
 
+/// Between two releases of RPM repositories. Their versions do not say which upstream commits lie between them.
+fn in_repository(store: &Store, options: &BisectOptions, ends: [&Source; 2]) -> Result<Bisection> {
+    let unrelated =
+        || bad_input!("{} and {} are not releases of one distribution; `diff` compares them", ends[0], ends[1]);
+    let [Source::Rpm(old), Source::Rpm(new)] = ends else { return Err(unrelated()) };
+    ensure!(old.distribution() == new.distribution(), unrelated());
+    let (first, last) = (releases::resolve(store, ends[0])?, releases::resolve(store, ends[1])?);
+    let arch = |release: &Release| release.exact_source()?.arch();
+    ensure!(arch(&first) == arch(&last), unrelated());
+    // An epoch ranks only packages of one name.
+    let order = |release: &Release| {
+        rpms::order(&Release { epoch: release.epoch.filter(|_| old.name == new.name), ..release.clone() })
+    };
+    ensure!(order(&first) <= order(&last), reversed(&first.release, &last.release));
+    let mut between = BTreeMap::new();
+    for mut end in [old, new].map(Clone::clone) {
+        if let RpmRepository::Named { minor, .. } = &mut end.repository {
+            *minor = None;
+        }
+        between.extend(rpms::releases(store, &end, true)?.into_iter().map(|release| (order(&release), release)));
+    }
+    between.retain(|place, it| order(&first) < *place && *place < order(&last) && !it.packages.is_empty());
+    let inner = between.values().filter_map(|release| Some((release, release.exact_source()?)));
+    let all = [(&first, ends[0].clone())].into_iter().chain(inner).chain([(&last, ends[1].clone())]);
+    let (series, candidates): (Vec<Series>, Vec<Candidate>) = all
+        .map(|(release, source)| (Series::of(&release.version), Candidate { name: release.release.clone(), source }))
+        .unzip();
+    let branches = branches(&series);
+    driver::search(store, options, &candidates, &|known| search::releases(&branches, known, options.all), &|_, _| ())
+}
+
+fn reversed(old: &str, new: &str) -> anyhow::Error {
+    bad_input!("--old is {old} and --new is {new}, which is older; the search finds a break or a fix either way round")
+}
+
+/// The candidates of each stable branch, by their indexes.
+fn branches(series: &[Series]) -> Vec<Vec<usize>> {
+    let indexes: Vec<usize> = (0..series.len()).collect();
+    indexes.chunk_by(|a, b| series[*a] == series[*b]).map(<[usize]>::to_vec).collect()
+}
+
 fn end(store: &Store, source: &Source) -> Result<(Version, Candidate)> {
     let (name, version) = match source {
-        Source::Debian { .. } | Source::Mainline(_) | Source::Ubuntu(_) => {
+        _ if source.is_in_archive() => {
             releases::resolve(store, source).map(|release| (release.release.clone(), release.order()))?
         }
         _ => store
