@@ -16,6 +16,17 @@ kernels:
   "7.3-arm64": debian:7.3-arm64
   "7.3-arm64-16k": debian:7.3-arm64-16k
   latest: debian:latest
+  # These float, so only the profile `distributions` asks their archives.
+  alma-9: alma:9#latest
+  alma-10: alma:10#latest
+  centos-9: centos:9#latest
+  centos-10: centos:10#latest
+  amazon-6.1: amazon:2023#latest
+  amazon-6.12: amazon:2023#kernel6.12-latest
+  fedora-44: fedora:44#latest
+  ubuntu-22.04: ubuntu:22.04-latest
+  ubuntu-24.04: ubuntu:24.04-latest
+  ubuntu-24.04-hwe: ubuntu:24.04-hwe-latest
 
 profiles:
   # A quick tour: a kernel without the reset, the first with it, and the newest.
@@ -65,6 +76,12 @@ profiles:
     kernel: latest
     reclaim: [proactive, natural]
     include: {kernel: latest, probes: cgroup-*}
+
+  # What fleets run, as the distributions' own archives have it now.
+  distributions:
+    kernel: &distributions
+      [alma-9, alma-10, centos-9, centos-10, amazon-6.1, amazon-6.12, fedora-44, ubuntu-22.04, ubuntu-24.04, ubuntu-24.04-hwe]
+    include: {kernel: *distributions, probes: cgroup-*}
 
   # The cells that measure swap, for scripts/soak.py.
   back-ends:
