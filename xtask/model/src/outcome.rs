@@ -65,10 +65,17 @@ impl Outcome {
         }
     }
 
+    pub fn faults(&self) -> &[Fault] {
+        if let Outcome::KernelFault { faults, .. } = self { faults } else { &[] }
+    }
+
+    pub fn faults_mut(&mut self) -> &mut [Fault] {
+        if let Outcome::KernelFault { faults, .. } = self { faults } else { &mut [] }
+    }
+
     /// Each different fault's signature, in the order of the log.
     pub fn signatures(&self) -> Vec<String> {
-        let faults: &[Fault] = if let Outcome::KernelFault { faults, .. } = self { faults } else { &[] };
-        faults.iter().map(Fault::signature).collect::<IndexSet<_>>().into_iter().collect()
+        self.faults().iter().map(Fault::signature).collect::<IndexSet<_>>().into_iter().collect()
     }
 
     /// Why this is not simply a probe's answer. Of a fault, the first line is a signature.

@@ -13,6 +13,7 @@ use super::answer::Answer;
 use super::bisection::Bisection;
 use super::definition::RigChange;
 use super::explained::ExplainedCheck;
+use super::fault::frames::SourceTrace;
 use super::fault::known::Excused;
 use super::matrix::select::Shard;
 use super::outcome::OutcomeKind;
@@ -117,6 +118,12 @@ pub struct Record {
     /// The kind and place of each kernel fault.
     #[serde(default)]
     pub signatures: Vec<String>,
+    /// By signature, the files and lines of each fault that the kernel's symbols explain.
+    #[serde(default, skip_serializing_if = "BTreeMap::is_empty")]
+    pub traces: BTreeMap<String, SourceTrace>,
+    /// The guest's memory at its panic or hang, as a path in the run's folder.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub dump: Option<String>,
     /// What the kernel's log showed, and does not count against the cell.
     #[serde(default, skip_serializing_if = "Excused::is_empty")]
     pub excused: Excused,

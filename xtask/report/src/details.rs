@@ -5,6 +5,7 @@ use std::collections::HashSet;
 use peakrig_base::text::{count, head, plain, tail};
 use peakrig_model::answer::Answer;
 use peakrig_model::explained::ExplainedCheck;
+use peakrig_model::fault::SHOWN_LINES;
 use peakrig_model::run::{Finding, FindingKind, Record, Run, Status};
 use peakrig_model::suite::{TestCase, TestResult};
 
@@ -114,13 +115,14 @@ pub fn text(finding: &Finding, run: &Run, lines: usize) -> String {
             .signature(run)
             .filter(|_| record.signatures.len() > 1)
             .map(|signature| format!("This finding is: {signature}")),
-        record.message.as_deref().map(|message| head(message, 110 * record.signatures.len().max(1))),
+        record.message.as_deref().map(|message| head(message, (SHOWN_LINES + 40) * record.signatures.len().max(1))),
         (!of_answer.is_empty()).then(|| of_answer.join("\n")),
         comparison,
         record.diff.as_deref().filter(|diff| !diff.is_empty()).map(|diff| head(diff, lines)),
         output_of_new(finding, record).map(|output| format!("It gave:\n{}", head(output, lines))),
         finding.bisection.as_ref().map(|bisection| bisection.render(false)),
         finding.not_bisected.as_ref().map(|why| format!("Not bisected: {}", head(why, 5))),
+        record.dump.as_ref().map(|dump| format!("The guest's memory, for drgn and crash: {dump}")),
         Some(format!("Reproduce: {}", record.reproduce)),
     ];
     plain(&parts.into_iter().flatten().collect::<Vec<String>>().join("\n"))

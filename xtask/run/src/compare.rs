@@ -42,6 +42,8 @@ pub fn record(
         exit_status: None,
         deviations: Vec::new(),
         signatures: outcome.signatures(),
+        traces: outcome.faults().iter().filter_map(|fault| Some((fault.signature(), fault.source.clone()?))).collect(),
+        dump: None,
         excused: Default::default(),
         headline: None,
         release: kernel.and_then(|kernel| release(kernel, &outcome)),

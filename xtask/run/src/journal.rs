@@ -26,11 +26,12 @@ pub struct Inputs(String);
 impl Inputs {
     /// `test` says what is run, which is `command` unless it is built in.
     ///
-    /// `None` if the guest sees another root or the network, or can write to the host: there is no
+    /// `None` if the guest sees another root, a drive or the network, or can write to the host: there is no
     /// telling whether those are as they were.
     pub fn of(store: &Store, spec: &GuestSpec, test: &str, command: Option<&Command>) -> Option<Inputs> {
         let options = &spec.options;
-        if options.host_root || options.root.is_some() || options.network || options.writes_to_host() {
+        let has_other_files = options.root.is_some() || !options.drives.is_empty() || !options.qemu_args.is_empty();
+        if options.host_root || has_other_files || options.network || options.writes_to_host() {
             return None;
         }
         // The rig's own program holds the init, the probe and the judges.

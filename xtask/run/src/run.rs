@@ -25,13 +25,15 @@ use peakrig_model::finding;
 use peakrig_model::layout;
 use peakrig_model::matrix::select::{Selection, Shard};
 use peakrig_model::outcome::Outcome;
-use peakrig_model::probe::Task;
+use peakrig_model::probe::{Probe, Task};
 use peakrig_model::run::{Record, Run, ShardPlan, Status};
 use peakrig_model::source::Source;
 use peakrig_model::spec::{GuestOptions, GuestSpec};
 use peakrig_vm::start;
 use peakrig_vm::vm::GuestLogs;
 
+/// The name of a guest's memory among its cell's artifacts.
+const DUMP: &str = "vmcore";
 /// What a QEMU needs besides its guest's memory, mostly for translated code.
 const QEMU_OVERHEAD: u64 = 200 << 20;
 
@@ -206,11 +208,7 @@ impl Runner<'_> {
         let Measurement { outcome, retried, logs } = match (&kernel, &staging) {
             (Ok(kernel), Ok(staging)) => {
                 let artifacts = staging.as_ref().map(|dir| dir.path().join(layout::ARTIFACTS));
-                self.recall_or_measure(
-                    task,
-                    kernel,
-                    artifacts.as_deref().filter(|_| !task.probe.artifacts().is_empty()),
-                )
+                self.recall_or_measure(task, kernel, artifacts.as_deref())
             }
             (Err(error), _) | (_, Err(error)) => {
                 let outcome = Outcome::RigError(RigError::before_start(error));
@@ -222,6 +220,10 @@ impl Runner<'_> {
         let mut record = Record { retried, excused: logs.excused, timings: logs.timings, ..record };
         let saved = self.save_snapshot(&mut record, definition).and_then(|()| {
             let (Some(out), Ok(Some(staging))) = (&plan.out, &staging) else { return Ok(()) };
+            let dump = Path::new(layout::ARTIFACTS).join(DUMP);
+            let kept = layout::of_cell(Path::new(""), &record.snapshot_name).join(&dump);
+            let is_wanted = task.probe.guest(&GuestSpec::new(&task.cell, &plan.options)).options.wants_dump;
+            record.dump = (is_wanted && staging.path().join(dump).exists()).then(|| kept.display().to_string());
             files::replace(&staging.path().join(layout::CONSOLE), &logs.console)?;
             files::replace(&staging.path().join(layout::KERNEL_LOG), &logs.kernel_log)?;
             folder::write_cell(out, &record, staging.path())
@@ -235,8 +237,18 @@ impl Runner<'_> {
     }
 
     fn recall_or_measure(&self, task: &Task, kernel: &Kernel, artifacts: Option<&Path>) -> Measurement {
-        let spec = GuestSpec::new(&task.cell, &self.plan.options);
-        let test = format!("{task} {} {}", self.definitions[task.probe.name()].digest, artifacts.is_some());
+        let mut spec = GuestSpec::new(&task.cell, &self.plan.options);
+        if task.probe.guest(&spec).options.wants_dump {
+            match &task.probe {
+                Probe::User(own) if !own.redactions.is_empty() => {
+                    progress::note(format!("{task}: no dump is kept, since memory cannot be redacted"));
+                }
+                _ => spec.options.dump = artifacts.map(|dir| dir.join(DUMP)),
+            }
+        }
+        let dumps = spec.options.dump.is_some();
+        let artifacts = artifacts.filter(|_| dumps || !task.probe.artifacts().is_empty());
+        let test = format!("{task} {} {} {dumps}", self.definitions[task.probe.name()].digest, artifacts.is_some());
         let inputs = Inputs::of(self.store, &task.probe.guest(&spec), &test, task.probe.command());
         let kept = inputs.as_ref().map(|inputs| self.journal.artifacts(inputs, kernel));
         let copy = |from: Option<&Path>, to| from.zip(to).is_none_or(|(from, to)| files::copy_tree(from, to).is_ok());

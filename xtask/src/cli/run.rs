@@ -13,6 +13,7 @@ use super::rig::Rig;
 use peakrig_model::finding;
 use peakrig_model::matrix::select::{Selection, Shard};
 use peakrig_model::run::Run;
+use peakrig_model::spec::GuestOptions;
 use peakrig_report::{files, terminal};
 use peakrig_run::project::Project;
 use peakrig_run::run::Plan;
@@ -73,6 +74,9 @@ pub struct RunFlags {
     /// Write run.json, reports, kernel logs, junit.xml, summary.md and index.html here
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
+    /// Keep the memory of each guest that panics or hangs, as its cell's artifacts/vmcore
+    #[arg(long, requires = "out")]
+    dump: bool,
     /// Store what was measured as the snapshots of drifted and new cells, and of those whose checks peakrig changed
     #[arg(long)]
     bless: bool,
@@ -88,9 +92,10 @@ pub struct RunFlags {
 
 impl RunFlags {
     pub fn run(self, rig: &Rig) -> Result<u8> {
-        let RunFlags { selection, jobs, out, bless, resume, json, guest } = self;
+        let RunFlags { selection, jobs, out, dump, bless, resume, json, guest } = self;
         let (project, selection) = selection.selection(&rig.project)?;
-        let plan = Plan { selection, options: guest.options(), jobs, out, bless, resume };
+        let options = GuestOptions { wants_dump: dump, ..guest.options() };
+        let plan = Plan { selection, options, jobs, out, bless, resume };
         let run = peakrig_run::run::run(&project, &rig.store, &plan, terminal::line, files::write_all)?;
         show(&run, Format { json })
     }

@@ -33,18 +33,32 @@ pub fn glob(text: &str) -> Result<String, String> {
     Glob::new(text).map(|_| text.to_owned()).map_err(|error| error.to_string())
 }
 
+pub fn matches(glob: &str, fault: &Fault) -> bool {
+    let names = [fault.signature(), fault.identity()];
+    Glob::new(glob).is_ok_and(|glob| names.iter().any(|name| glob.compile_matcher().is_match(name)))
+}
+
 /// Splits `faults` into those that count, and those that `globs` excuse. What a guest died of always counts.
+///
+/// A plain signature names one fault. Where several bare warnings share it, nothing says which is meant, and all count.
 pub fn split(faults: Vec<Fault>, globs: &[String], has_died: bool) -> (Vec<Fault>, Vec<Fault>) {
+    let is_plain = |glob: &String, fault: &Fault| *glob == escape(&fault.signature());
+    let is_named = |fault: &Fault| globs.iter().any(|glob| !is_plain(glob, fault) && matches(glob, fault));
+    let unnamed: Vec<Fault> = faults.iter().filter(|fault| !is_named(fault)).cloned().collect();
     faults.into_iter().partition(|fault| {
-        let signature = fault.signature();
-        let names = |glob: &String| Glob::new(glob).is_ok_and(|glob| glob.compile_matcher().is_match(&signature));
-        has_died && fault.is_fatal() || !globs.iter().any(names)
+        let is_meant = globs.iter().any(|glob| is_plain(glob, fault)) && !has_namesake(fault, &unnamed);
+        has_died && fault.is_fatal() || !(is_meant || is_named(fault))
     })
+}
+
+fn has_namesake(fault: &Fault, others: &[Fault]) -> bool {
+    others.iter().any(|other| other.signature() == fault.signature() && other.bare_line != fault.bare_line)
 }
 
 /// The line and the flags that would make `faults` known; `None` if the kernel died of one.
 pub(super) fn advice(faults: &[Fault]) -> Option<String> {
-    let globs: Vec<String> = faults.iter().map(|fault| escape(&fault.signature())).collect();
+    let name = |fault: &Fault| if has_namesake(fault, faults) { fault.identity() } else { fault.signature() };
+    let globs: Vec<String> = faults.iter().map(|fault| escape(&name(fault))).collect();
     let flags = shell_words::join(globs.iter().flat_map(|glob| ["--known-fault", glob]));
     let list = serde_json::json!(globs);
     (!faults.iter().any(Fault::is_fatal)).then(|| {
@@ -54,7 +68,8 @@ pub(super) fn advice(faults: &[Fault]) -> Option<String> {
     })
 }
 
-fn escape(signature: &str) -> String {
+/// The glob that matches only this signature.
+pub fn escape(signature: &str) -> String {
     globset::escape(&signature.replace('\\', "\\\\"))
 }
 
@@ -67,7 +82,7 @@ mod tests {
     use super::*;
 
     fn warning(place: &str, trace: &str) -> Fault {
-        Fault { kind: Kind::Warning, place: Some(place.to_owned()), trace: trace.to_owned() }
+        Fault::new(Kind::Warning, Some(place.to_owned()), trace.to_owned())
     }
 
     #[test]
@@ -79,6 +94,23 @@ mod tests {
         assert_eq!(counted("*", true), faults[1..]);
         assert_eq!(counted("warning in fs/*", false), faults);
         assert_eq!(advice(&faults), None);
+    }
+
+    #[test]
+    fn a_known_bare_warning_does_not_excuse_another_in_its_function() {
+        let site = |line| format!("WARNING: CPU: 0 PID: 1 at mm/a.c:{line} f+0x{line}/0x80");
+        let faults = super::super::find([site(10), site(20)]);
+        let counted = |faults: &[Fault], globs: &[&str]| -> Vec<String> {
+            let globs: Vec<String> = globs.iter().map(|glob| format!("warning in {glob}")).collect();
+            split(faults.to_vec(), &globs, false).0.iter().map(Fault::identity).collect()
+        };
+        let [first, second] = ["warning in mm/a.c:10 f", "warning in mm/a.c:20 f"];
+        assert_eq!(counted(&faults[..1], &["mm/a.c f"]), [""; 0]);
+        assert_eq!(counted(&faults, &["mm/a.c f"]), [first, second]);
+        assert!(advice(&faults).unwrap().ends_with(&format!("known_faults: [{first:?},{second:?}]")));
+        assert_eq!(counted(&faults[1..], &["mm/a.c:10 f"]), [second]);
+        assert_eq!(counted(&faults, &["mm/a.c:10 f", "mm/a.c f"]), [""; 0]);
+        assert_eq!(counted(&faults, &["mm/a.c *"]), [""; 0]);
     }
 
     proptest! {

@@ -1,5 +1,6 @@
 //! Finds the reports that a kernel makes about itself in its log, and names each by kind and place.
 
+pub mod frames;
 mod kind;
 pub mod known;
 mod opening;
@@ -14,6 +15,7 @@ use peakrig_base::text::head;
 use regex::Regex;
 use serde::{Deserialize, Serialize};
 
+use frames::SourceTrace;
 pub use kind::Kind;
 pub use report::MOST_FAULTS;
 use report::Reports;
@@ -26,9 +28,40 @@ pub struct Fault {
     pub place: Option<String>,
     /// The report's own lines, cut short if there are very many.
     pub trace: String,
+    /// The line number of a warning that has neither a message nor a condition to tell it from its neighbours.
+    #[serde(default)]
+    pub bare_line: Option<u32>,
+    /// What [`Self::decode`] found.
+    #[serde(default)]
+    pub source: Option<SourceTrace>,
+    /// Why it was not decoded, and how to change that.
+    #[serde(default)]
+    pub no_symbols: Option<String>,
 }
 
+/// How much of a trace is shown. A KASAN report has three stacks.
+pub const SHOWN_LINES: usize = 160;
+
 impl Fault {
+    pub fn new(kind: Kind, place: Option<String>, trace: String) -> Fault {
+        Fault { kind, place, trace, bare_line: None, source: None, no_symbols: None }
+    }
+
+    /// What tells it from every other fault of one kernel: the signature, which for a bare warning gets the line
+    /// number, as in `warning in mm/a.c:10 foo`.
+    pub fn identity(&self) -> String {
+        let (Some(line), Some(place)) = (self.bare_line, &self.place) else { return self.signature() };
+        let (file, function) = place.split_at(place.find(' ').unwrap_or(place.len()));
+        format!("{} in {file}:{line}{function}", self.kind)
+    }
+
+    /// Every text of it that comes from the guest.
+    pub fn texts_mut(&mut self) -> impl Iterator<Item = &mut String> {
+        let frames = self.source.iter_mut().flat_map(|source| source.at.iter_mut().chain(&mut source.frames));
+        let names = frames.flat_map(|frame| [&mut frame.function, &mut frame.file]);
+        self.place.iter_mut().chain([&mut self.trace]).chain(names)
+    }
+
     /// One line that is equal for the same fault on another night, such as `warning in mm/a.c foo`.
     pub fn signature(&self) -> String {
         match &self.place {
@@ -45,8 +78,13 @@ impl Fault {
 
 /// Each fault's signature and trace, and how to make known those that can be.
 pub fn describe(faults: &[Fault]) -> String {
-    let one = |fault: &Fault| format!("{}\n--- the kernel's trace ---\n{}", fault.signature(), head(&fault.trace, 70));
-    faults.iter().map(one).chain(known::advice(faults)).collect::<Vec<_>>().join("\n\n")
+    let one = |fault: &Fault| {
+        let at = fault.source.iter().flat_map(|source| &source.at).map(|frame| format!("\nat {frame}"));
+        let trace = head(&fault.trace, SHOWN_LINES);
+        format!("{}{}\n--- the kernel's trace ---\n{trace}", fault.signature(), String::from_iter(at))
+    };
+    let no_symbols = faults.iter().find_map(|fault| fault.no_symbols.clone());
+    faults.iter().map(one).chain(no_symbols).chain(known::advice(faults)).collect::<Vec<_>>().join("\n\n")
 }
 
 /// The first faults among `messages`, in order. Repeats give way when there are too many.
@@ -90,7 +128,7 @@ pub fn of_taint(flags: u64) -> Option<Fault> {
     ];
     let (_, letter, kind) = FLAGS.into_iter().find(|(bit, ..)| flags & (1 << bit) != 0)?;
     let trace = format!("the kernel set its taint flag {letter}: the flags are {flags}\n");
-    Some(Fault { kind, place: None, trace })
+    Some(Fault::new(kind, None, trace))
 }
 
 fn pattern(text: &str) -> Regex {

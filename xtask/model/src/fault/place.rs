@@ -21,6 +21,7 @@ const HELPERS: &[&str] = &[
     r"(rt_|ww_)?mutex_\w+|(percpu_)?(down|up)(_(read|write|common|killable|interruptible|timeout)\w*)?|rwsem_\w+",
     r"mem(cpy|move|set|cmp|chr)\w*|str(n?len|n?cmp|[nls]?cpy|n?chr)|(raw_)?copy_(to|from)_user|rep_(movs|stos)_\w+",
     r"kv?(m|z|c|re)alloc\w*|do_kmalloc\w*|kv?free\w*|kmem_cache_\w+|kmemdup\w*|kstrdup\w*|kmemleak_\w+|create_object",
+    r"v(m|z)alloc\w*|pcpu_alloc\w*|alloc_percpu\w*|kvmemdup\w*|kv?asprintf\w*|kstrndup|memdup_user\w*",
     r"slab_\w+|object_err|check_(object|slab|bytes_and_report)|(alloc|free)_(debug_processing|to_partial_list)",
     r"(folio_alloc|alloc_(frozen_)?pages|get_free_pages)\w*|get_page_from_freelist|rmqueue\w*|check_new_page\w*",
     r"bad_page|free_(unref_|frozen_|pcp_?)?(pages?|folios|prepare)(_\w+)?|(folios?_put|put_page|release_pages)\w*",
@@ -64,7 +65,7 @@ static DISPATCHER: LazyLock<Regex> = LazyLock::new(|| any_of(&[DISPATCHERS]));
 /// `site` is the line of a `WARN()` or a `BUG()`, if the report has one.
 pub(super) fn of(kind: Kind, site: Option<&str>, lines: &[String]) -> Option<String> {
     let head = lines.first()?.as_str();
-    let frames = frames(lines);
+    let frames: Vec<&str> = stack(lines).into_iter().filter_map(|line| function(line)).collect();
     let innermost = || frames.iter().copied().find(|name| !INCIDENTAL.is_match(name));
     let file_and = |line: Option<&str>, function: Option<&str>| {
         let words: Vec<&str> = line.and_then(file).into_iter().chain(function).collect();
@@ -100,12 +101,17 @@ pub(super) fn detail(site: &str, message: Option<&String>) -> Option<String> {
     message.or_else(|| Some(CONDITION.captures(site)?[1].to_owned()))
 }
 
+pub(super) fn line_number(site: &str) -> Option<u32> {
+    let (_, rest) = site.split_once(&format!("{}:", file(site)?))?;
+    rest.split(' ').next()?.parse().ok()
+}
+
 pub(super) fn starts_stack(line: &str) -> bool {
     matches!(line.trim(), "Call Trace:" | "Call trace:")
 }
 
-/// The functions of the report's first stack, from the inside out, without the unwinder's guesses (`?`).
-fn frames(lines: &[String]) -> Vec<&str> {
+/// The lines of the report's first stack, from the inside out, without the unwinder's guesses (`?`).
+pub(super) fn stack(lines: &[String]) -> Vec<&String> {
     // Where the CPU stood, or where a lock is being taken.
     static COUNTER: LazyLock<Regex> = LazyLock::new(|| pattern(r"^(RIP: |pc : |PC is at |\S* \(.*\}, at: )"));
     static FRAME: LazyLock<Regex> =
@@ -115,8 +121,8 @@ fn frames(lines: &[String]) -> Vec<&str> {
     // Frames before the heading tell an object's history. Some reports have no heading.
     let (before, stack) = stacks.next().map_or((&[][..], before), |stack| (before, stack));
     let before = before.iter().filter(|line| COUNTER.is_match(line));
-    let stack = stack.iter().filter(|line| COUNTER.is_match(line) || FRAME.is_match(line));
-    before.chain(stack).filter_map(|line| function(line)).collect()
+    let stack = stack.iter().take_while(|line| !line.starts_with("Allocated by task "));
+    before.chain(stack.filter(|line| COUNTER.is_match(line) || FRAME.is_match(line))).collect()
 }
 
 /// A stuck CPU is caught anywhere in its loop, so only the way into the loop is the same each time.
@@ -128,7 +134,7 @@ fn outermost<'a>(frames: &[&'a str]) -> Option<&'a str> {
 }
 
 /// The first function in a line, without its offset or what the compiler and the system call wrappers add.
-fn function(line: &str) -> Option<&str> {
+pub(super) fn function(line: &str) -> Option<&str> {
     static FUNCTION: LazyLock<Regex> = LazyLock::new(|| {
         pattern(r"(?-u)\b(?:__(?:x64|ia32|arm64|se|do)_(sys_\w+)|([A-Za-z_]\w*))[\w.]*\+0x[0-9a-f]+/0x")
     });

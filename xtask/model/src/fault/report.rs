@@ -64,7 +64,7 @@ impl Reports {
                 if self.0.len() == MOST_FAULTS {
                     // A fault that is known and keeps coming must not hide another.
                     let mut seen = BTreeSet::new();
-                    self.0.retain(|report| seen.insert(report.fault().signature()));
+                    self.0.retain(|report| seen.insert(report.fault().identity()));
                 }
                 if self.0.len() == MOST_FAULTS {
                     return ControlFlow::Break(());
@@ -79,7 +79,12 @@ impl Reports {
     }
 
     pub fn into_faults(self) -> Vec<Fault> {
-        self.0.iter().map(FaultReport::fault).collect()
+        let mut faults: Vec<Fault> = self.0.iter().map(FaultReport::fault).collect();
+        // kmemleak's count of new leaks adds nothing to the leaks themselves.
+        if faults.iter().any(|fault| fault.kind == Kind::MemoryLeak && fault.place.is_some()) {
+            faults.retain(|fault| fault.kind != Kind::MemoryLeak || !fault.trace.contains(" new suspected memory "));
+        }
+        faults
     }
 }
 
@@ -162,10 +167,10 @@ impl FaultReport {
         // A `WARN()` prints its message between `cut here` and its site.
         let between = self.line_of(Part::Cut).zip(self.line_of(Part::Site)).filter(|(cut, site)| cut + 1 < *site);
         let message = between.and_then(|(cut, _)| self.lines.get(cut + 1));
-        let place = place.map(|place| match site.and_then(|site| place::detail(site, message)) {
-            Some(detail) if self.kind == Kind::Warning => format!("{place}: {detail}"),
-            _ => place,
-        });
-        Fault { kind: self.kind, place, trace: self.lines.join("\n") + "\n" }
+        let site = site.filter(|_| self.kind == Kind::Warning);
+        let detail = site.and_then(|site| place::detail(site, message));
+        let bare_line = site.filter(|_| detail.is_none()).and_then(|site| place::line_number(site));
+        let place = place.map(|place| detail.iter().fold(place, |place, detail| format!("{place}: {detail}")));
+        Fault { bare_line, ..Fault::new(self.kind, place, self.lines.join("\n") + "\n") }
     }
 }

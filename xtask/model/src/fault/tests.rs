@@ -77,7 +77,7 @@ fn a_trace_has_the_lines_of_its_report_and_no_others() {
     ];
     let log = [&["before"][..], &report, &["after"; 5], &[" indented"]].concat();
     let trace = report.join("\n") + "\n";
-    assert_eq!(find(log), [Fault { kind: Kind::HungTask, place: Some("foo".into()), trace }]);
+    assert_eq!(find(log), [Fault::new(Kind::HungTask, Some("foo".into()), trace)]);
 }
 
 #[test]

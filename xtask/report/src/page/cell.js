@@ -8,10 +8,10 @@
  * @typedef {{title: string, known: boolean, facts: string[][], steps: string[][], commands: string[]}} Explained
  * @typedef {{name: string, message: string, known: boolean}} FailedTest
  * @typedef {{lines: string[], fault: ?number, cut: ?string}} Log
- * @typedef {{status: string, green: boolean, verdict: ?string, blessed: boolean, headline: ?string, release: ?string,
- *   changes: string[], notes: string[], sides: string[], retried: ?string, reproduce: string, message: ?number,
- *   diff: ?number, snapshot: ?number, kept: ?number, console: ?number, log: ?number, checks: number[], tests?: number,
- *   parity?: Parity}} Cell Its lone numbers are places in the pool.
+ * @typedef {{status: string, green: boolean, verdict: ?string, blessed: boolean, hasLines: boolean, headline: ?string,
+ *   release: ?string, changes: string[], notes: string[], sides: string[], retried: ?string, reproduce: string,
+ *   message: ?number, diff: ?number, snapshot: ?number, kept: ?number, console: ?number, log: ?number,
+ *   checks: number[], tests?: number, dump: ?string, parity?: Parity}} Cell Its lone numbers are places in the pool.
  * @typedef {{tasks: string[], cell?: number, bisection?: ?string, heading?: string, command?: ?string}} Finding
  *   Missing cells have the last two.
  */
@@ -171,8 +171,9 @@ async function evidence(cell) {
   const logs = [...logView("Kernel log", log, inLog), ...logView("Console log", consoleLog, isFault && !inLog)];
   const change = diff ? beforeAndAfter(diff, cell.sides) : null;
   return [
-    ...(inLog || inConsole ? fold("The trace alone", message) : block("Message", message)),
+    ...((inLog || inConsole) && !cell.hasLines ? fold("The trace alone", message) : block("Message", message)),
     ...(isFault ? logs : []),
+    ...(cell.dump ? [note(`The guest's memory, for drgn and crash, is beside this page: ${cell.dump}`)] : []),
     news,
     ...block("What the probe had given by then", kept),
     ...(change ? (news.querySelector(".check") ? [folded("The change to the snapshot", change)] : [html("h3", {}, "The change to the snapshot"), change]) : []),

@@ -15,6 +15,7 @@ use peakrig_downloads::store::Store;
 use peakrig_model::answer::{Answer, Output, SuiteOutput};
 use peakrig_model::error::RigError;
 use peakrig_model::family::{Invocation, Observed};
+use peakrig_model::fault::Fault;
 use peakrig_model::outcome::Outcome;
 use peakrig_model::probe::{Probe, UserProbe};
 use peakrig_model::spec::GuestSpec;
@@ -36,11 +37,25 @@ pub struct ProbeOptions<'a> {
 
 /// Makes the guest that the probe needs, and runs it there, once. All that it gives is redacted.
 pub fn measure(store: &Store, spec: &GuestSpec, probe: &Probe, wanted: ProbeOptions<'_>) -> (Outcome, GuestLogs) {
+    measure_within(store, spec, probe, wanted, |vm, run| run(vm))
+}
+
+/// What runs a user's probe in a guest.
+pub(crate) type RunProbe<'a> = &'a mut dyn FnMut(&mut Vm) -> Result<Answer>;
+
+/// The same, where `around` can do more in the guest of a user's probe.
+pub(crate) fn measure_within(
+    store: &Store,
+    spec: &GuestSpec,
+    probe: &Probe,
+    wanted: ProbeOptions<'_>,
+    around: impl FnOnce(&mut Vm, RunProbe<'_>) -> Result<Answer>,
+) -> (Outcome, GuestLogs) {
     let spec = probe.guest(spec);
     let Probe::User(own) = probe else { return of_probe(store, &spec, |vm| ask(vm, &spec, probe, wanted.checks)) };
     let mut broke_off = None;
     let (mut outcome, mut logs) = of_probe(store, &spec, |vm| {
-        let answer = run_command(vm, &spec, own, &mut broke_off);
+        let answer = around(vm, &mut |vm| run_command(vm, &spec, own, &mut broke_off));
         if let Some(dir) = wanted.artifacts.filter(|_| !own.artifacts.is_empty() && !vm.has_ended()) {
             let not_kept = vm
                 .fetch_artifacts(own, super::command::workdir(&own.command, &spec.options)?, dir)
@@ -63,9 +78,7 @@ pub fn measure(store: &Store, spec: &GuestSpec, probe: &Probe, wanted: ProbeOpti
     let mut texts = vec![&mut logs.console, &mut logs.kernel_log];
     texts.extend(&mut logs.excused.known_faults);
     match &mut outcome {
-        Outcome::KernelFault { faults, .. } => {
-            texts.extend(faults.iter_mut().flat_map(|fault| fault.place.iter_mut().chain([&mut fault.trace])))
-        }
+        Outcome::KernelFault { faults, .. } => texts.extend(faults.iter_mut().flat_map(Fault::texts_mut)),
         Outcome::RigError(error) => texts.push(&mut error.message),
         Outcome::Ended(_) => {}
     }
@@ -84,7 +97,7 @@ fn run_command(
     let [mut stdout, mut stderr] =
         [(); 2].map(|()| probe.tests.map_or_else(Captured::default, |_| Captured::up_to(MOST_SUITE_OUTPUT)));
     let streams = Streams { input: None, output: &mut stdout, errors: &mut stderr, terminal: false };
-    let ran = vm.run(UNDER_TEST, &job, Some(spec.options.probe_limit(probe.timeout)), streams);
+    let ran = vm.run(UNDER_TEST, &job, Some(vm.probe_limit(probe.timeout)), streams);
     let exit_status = ran.as_ref().ok().copied().flatten();
     *broke_off = ran.and_then(|_| vm.sync_shares(&spec.options)).err();
     let output = Output { exit_status, stdout: probe.redact(&stdout.text()), stderr: probe.redact(&stderr.text()) };
@@ -116,7 +129,7 @@ pub fn ask(vm: &mut Vm, spec: &GuestSpec, probe: &Probe, checks: Option<&str>) -
         Probe::Family(family) => {
             let Invocation { arguments, input } = family.invocation(spec, checks);
             let input = input.as_deref().map(files::anonymous).transpose()?;
-            let output = built_in(vm, &arguments, input, spec.options.probe_limit(None))?;
+            let output = built_in(vm, &arguments, input, vm.probe_limit(None))?;
             let describe = |environment| vm.describe(environment);
             read(&output, |json| family.judge(&Observed { cell: &spec.cell, json, describe: &describe }))
         }

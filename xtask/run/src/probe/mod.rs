@@ -4,4 +4,5 @@ pub mod ask;
 pub mod command;
 pub mod outcome;
 pub mod remote;
+pub mod symbols;
 mod test_outputs;

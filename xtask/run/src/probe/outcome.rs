@@ -4,6 +4,7 @@ use anyhow::Result;
 use peakrig_peaks::Report;
 use peakrig_wire::PROBE;
 
+use super::symbols;
 use peakrig_base::progress;
 use peakrig_downloads::store::Store;
 use peakrig_model::answer::Answer;
@@ -43,16 +44,22 @@ pub fn in_guest<T>(
     spec: &GuestSpec,
     work: impl FnOnce(&mut Vm) -> Result<T>,
 ) -> (Result<T, Outcome>, GuestLogs) {
-    match start(store, spec) {
+    let (mut result, logs) = match start(store, spec) {
         Ok(mut vm) => {
             let result = work(&mut vm);
+            let scanned = vm.scan_for_leaks();
+            let result = result.and_then(|value| scanned.map(|()| value));
             (vouch(&mut vm, result, &[]), vm.logs())
         }
         Err(no_guest) => {
             let logs = no_guest.logs.clone();
             (Err(without_guest(*no_guest)), logs)
         }
+    };
+    if let Err(outcome) = &mut result {
+        symbols::resolve(store, &spec.cell.source, outcome.faults_mut());
     }
+    (result, logs)
 }
 
 pub fn without_guest(NoGuest { error, faults, .. }: NoGuest) -> Outcome {
