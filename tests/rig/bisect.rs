@@ -110,6 +110,42 @@ fn ends_that_agree_and_flaky_behaviour_stop_the_search() {
         .says(&format!("The behaviour is flaky on {}", release("7.0")));
 }
 
+/// On the new kernel every second run warns. On both, every run gives another warning.
+#[test]
+fn one_flaky_fault_is_followed_to_its_commit_and_put_into_a_mail() {
+    let place = Place::new().own_cache(BOOT_SETS).env("OLD", kernel_folder("7.0")).env("NEW", kernel_folder("7.1"));
+    let history = r#"
+        git init -q -b main repo; cd repo; git config user.name Ann; git config user.email ann@example.org
+        commit() { git add -A; git commit -q --allow-empty -m "$1"; git tag "$1"; }
+        echo '$OLD' > kernel; commit start; echo '$NEW' > kernel; commit culprit; commit end"#;
+    place.shell(history).exits(0);
+    place.write(
+        "state/test",
+        "warn() { echo \"WARNING: CPU: 0 PID: 1 at mm/a.c:1 $1+0x1/0x2\" > /dev/kmsg; }; warn other; echo >> /state/runs
+         if uname -r | grep -q ^7.1 && [ $(($(wc -l < /state/runs) % 2)) = 0 ]; then warn wanted; fi",
+    );
+    let build = r#"--build-command 'eval ln -s "\"$(cat kernel)\"" "\"$PEAKRIG_KERNEL_OUT\""'"#;
+    let line = |flags: &str| {
+        format!(
+            "bisect --repo repo --old start --new end {build} {flags} --swap none --share state:/state:rw -- sh /state/test"
+        )
+    };
+    place.run(&line("--fault x --confidence 100")).exits(2).says("from 50 to 99.999");
+    let commit = place.shell("git -C repo rev-parse culprit").stdout;
+    // After 10 hits in 20 runs, the chances of one, two and three misses are 1/2, 6/23 and 13/92.
+    let found = place
+        .run(&line("--fault '* wanted' --known-fault '*' --confidence 50"))
+        .exits(0)
+        .says("The fault showed in 10 of 20 runs. A kernel counted as good after 3 runs without it,")
+        .says("with a confidence of 71.7%")
+        .says("Passed over: warning in mm/a.c other\n")
+        .says("To: Ann <ann@example.org>\n")
+        .says(&format!("Fixes: {:.12} (\"culprit\")\n\nWARNING: CPU: 0 PID: 1 at mm/a.c:1 wanted+0x1/0x2\n", commit));
+    let reproducer = found.stdout.lines().last().unwrap().trim().strip_prefix("peakrig ").unwrap();
+    place.write("state/runs", "\n");
+    place.run(reproducer).exits(123).says("warning in mm/a.c wanted");
+}
+
 /// Each commit's file `kernel` names a pinned kernel, which the build command hands over.
 #[test]
 fn commits_are_bisected_through_a_merge_without_touching_the_checkout() {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use anyhow::{Context, Result};
 
-use super::bisect::{self, BisectOptions, BisectTest};
+use super::bisect::{self, BisectOptions, BisectTest, Follow};
 use super::definition::Definition;
 use super::project::Project;
 use super::snapshots::{Measured, Snapshots};
@@ -12,6 +12,7 @@ use peakrig_base::{progress, text};
 use peakrig_downloads::store::Store;
 use peakrig_model::bisection::Bisection;
 use peakrig_model::definition::unrecorded_digests;
+use peakrig_model::fault::known;
 use peakrig_model::outcome::OutcomeKind;
 use peakrig_model::run::{Finding, FindingKind, Record, Run, Status};
 use peakrig_model::spec::{GuestOptions, GuestSpec};
@@ -48,6 +49,11 @@ fn bisect_one(
     let search = BisectOptions {
         spec: GuestSpec::new(&cell, options),
         test: BisectTest::Probe(probe),
+        follow: finding.signature(run).map(|signature| Follow {
+            fault: known::escape(signature),
+            confidence: Follow::CONFIDENCE,
+            max_runs: Follow::MAX_RUNS,
+        }),
         repeat: 1,
         all: false,
         restart: false,

@@ -9,10 +9,11 @@ use super::probe::ChecksFlags;
 use super::rig::Rig;
 use peakrig_base::input::bad_input;
 use peakrig_model::cell::{Cell, KernelSettings};
+use peakrig_model::fault::known;
 use peakrig_model::matrix::select::Pattern;
 use peakrig_model::spec::GuestSpec;
 use peakrig_report::terminal::coloured;
-use peakrig_run::bisect::{self, BisectOptions, BisectTest};
+use peakrig_run::bisect::{self, BisectOptions, BisectTest, Follow};
 use peakrig_run::project::Project;
 
 const AFTER_HELP: &str = "\
@@ -20,6 +21,7 @@ Examples:
   peakrig bisect --old 5.10 --new 7.3 --all
   peakrig bisect --old 6.12 --new 7.3 -- grep -q sock_throttled /sys/fs/cgroup/rig/memory.events
   peakrig bisect --repo ../linux --old v6.11 --new v6.12 --check reset-literal
+  peakrig bisect --repo ../linux --old v7.2 --new v7.3 --fault 'warning in mm/a.c *' --probe mine
 
 Exit status: 0 found; 2 bad usage, or the ends behave the same; 3 skips leave a range, an end
 cannot be tested, or the behaviour is flaky; 4 the rig failed.";
@@ -41,6 +43,15 @@ pub struct Bisect {
     /// The behaviour is the outcome of this check, or of this test of the probe's suite: a name or a glob
     #[arg(long, value_name = "ID", conflicts_with = "argv")]
     check: Option<String>,
+    /// Follow only this kernel fault, a signature or a glob, even if it shows only in some runs
+    #[arg(long, value_name = "SIGNATURE", value_parser = known::glob, conflicts_with = "repeat")]
+    fault: Option<String>,
+    /// How sure the answer for --fault is to be
+    #[arg(long, value_name = "PERCENT", requires = "fault", default_value_t = Follow::CONFIDENCE, value_parser = percent)]
+    confidence: f64,
+    /// An end lacks the --fault if so many runs in a row do
+    #[arg(long, value_name = "N", requires = "fault", default_value_t = Follow::MAX_RUNS, value_parser = clap::value_parser!(u32).range(1..))]
+    max_runs: u32,
     /// Find every transition, not only the first
     #[arg(long)]
     all: bool,
@@ -63,6 +74,11 @@ pub struct Bisect {
     devices: DeviceFlags,
     #[command(flatten)]
     guest: GuestFlags,
+}
+
+fn percent(text: &str) -> Result<f64, &'static str> {
+    let number = text.trim_end_matches('%').parse().ok().filter(|number| (50.0..=99.999).contains(number));
+    number.ok_or("write a percentage from 50 to 99.999")
 }
 
 impl Bisect {
@@ -119,6 +135,11 @@ impl Bisect {
                 options: self.guest.with(&self.devices),
             },
             test: self.test(project)?,
+            follow: self.fault.clone().map(|fault| Follow {
+                fault,
+                confidence: self.confidence,
+                max_runs: self.max_runs,
+            }),
             repeat: self.repeat,
             all: self.all,
             restart: self.restart,

@@ -44,6 +44,13 @@ pub enum Kind {
     MachineCheck,
 }
 
+impl Kind {
+    /// Whether lockdep reports it, which stops at its first report.
+    pub fn is_lockdeps(self) -> bool {
+        matches!(self, Kind::LockInversion | Kind::LockMisuse | Kind::RcuMisuse)
+    }
+}
+
 impl fmt::Display for Kind {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
         self.serialize(formatter)

@@ -5,7 +5,7 @@ use std::io::Write;
 
 use anyhow::Result;
 
-use crate::probe::ask::{self, ProbeOptions};
+use crate::probe::ask::{self, ProbeOptions, RunProbe};
 use crate::probe::{self, outcome};
 use peakrig_base::text;
 use peakrig_downloads::store::Store;
@@ -16,7 +16,7 @@ use peakrig_model::outcome::{Outcome, OutcomeKind};
 use peakrig_model::probe::Probe;
 use peakrig_model::spec::GuestSpec;
 use peakrig_vm::ssh::Streams;
-use peakrig_vm::vm::Vm;
+use peakrig_vm::vm::{GuestLogs, Vm};
 
 /// How much is kept of each stream of a command.
 const KEPT_BYTES: usize = 4096;
@@ -25,54 +25,33 @@ pub struct KernelAttempt {
     pub outcome: Outcome,
     /// The package of modules that the kernel came without, if a module was asked for.
     missing_package: Option<String>,
+    pub is_lockdep_off: bool,
 }
 
 impl KernelAttempt {
     /// A family runs only the checks that `check` selects, and says by itself what a kernel lacks.
     pub fn of_probe(store: &Store, spec: &GuestSpec, probe: &Probe, check: Option<&Pattern>) -> KernelAttempt {
-        let may_lack_modules = store.kernel(&spec.cell.source).is_ok_and(|kernel| !kernel.missing.is_empty());
-        if let (Probe::User(own), true) = (probe, may_lack_modules) {
-            let spec = probe.guest(spec);
-            let mut attempt = KernelAttempt::watching_modules(store, &spec, |vm| ask::ask(vm, &spec, probe, None));
-            // An answer comes redacted.
-            let texts = match &mut attempt.outcome {
-                Outcome::KernelFault { faults, .. } => faults.iter_mut().flat_map(|fault| &mut fault.place).collect(),
-                Outcome::RigError(error) => vec![&mut error.message],
-                Outcome::Ended(_) => Vec::new(),
-            };
-            texts.into_iter().for_each(|text| *text = own.redact(text));
-            return attempt;
-        }
-        let wanted = ProbeOptions { checks: check.map(Pattern::as_str), artifacts: None };
-        let (outcome, logs) = ask::measure(store, spec, probe, wanted);
-        outcome::print_excused(spec, &logs.excused);
-        KernelAttempt { outcome, missing_package: None }
+        let (wanted, mut missing) = (ProbeOptions { checks: check.map(Pattern::as_str), artifacts: None }, None);
+        let measured = ask::measure_within(store, spec, probe, wanted, |vm, run| watch(vm, run, &mut missing));
+        KernelAttempt::new(spec, measured, missing)
     }
 
     /// Only the end of its output is kept, so that may be of any size.
     pub fn of_command(store: &Store, spec: &GuestSpec, command: &Command) -> Result<KernelAttempt> {
-        let spec = GuestSpec::new(&spec.cell, &probe::command::equip(command, &spec.options)?);
-        Ok(KernelAttempt::watching_modules(store, &spec, |vm| {
+        let (spec, mut missing) = (GuestSpec::new(&spec.cell, &probe::command::equip(command, &spec.options)?), None);
+        let mut run = |vm: &mut Vm| {
             let (mut output, mut errors) = (Tail::default(), Tail::default());
             let streams = Streams { input: None, output: &mut output, errors: &mut errors, terminal: false };
-            let exit_status = probe::command::run(command, vm, &spec, Some(spec.options.probe_limit(None)), streams)?;
+            let exit_status = probe::command::run(command, vm, &spec, Some(vm.probe_limit(None)), streams)?;
             Ok(Answer::Command(Output { exit_status, stdout: output.text(), stderr: errors.text() }))
-        }))
+        };
+        let measured = outcome::of_probe(store, &spec, |vm| watch(vm, &mut run, &mut missing));
+        Ok(KernelAttempt::new(&spec, measured, missing))
     }
 
-    fn watching_modules(
-        store: &Store,
-        spec: &GuestSpec,
-        work: impl FnOnce(&mut Vm) -> Result<Answer>,
-    ) -> KernelAttempt {
-        let mut missing_package = None;
-        let (outcome, logs) = outcome::of_probe(store, spec, |vm| {
-            let answer;
-            (answer, missing_package) = vm.watching_modules(work)?;
-            Ok(answer)
-        });
+    fn new(spec: &GuestSpec, (outcome, logs): (Outcome, GuestLogs), missing_package: Option<String>) -> KernelAttempt {
         outcome::print_excused(spec, &logs.excused);
-        KernelAttempt { outcome, missing_package }
+        KernelAttempt { outcome, missing_package, is_lockdep_off: !logs.excused.checkers_off.is_empty() }
     }
 
     /// Why the outcome says nothing of how the kernel behaves, if that is so.
@@ -83,6 +62,12 @@ impl KernelAttempt {
             _ => Some(self.outcome.explanation().unwrap_or_default()),
         }
     }
+}
+
+fn watch(vm: &mut Vm, run: RunProbe<'_>, missing_package: &mut Option<String>) -> Result<Answer> {
+    let answer;
+    (answer, *missing_package) = vm.watching_modules(run)?;
+    Ok(answer)
 }
 
 /// A kernel fault as a behaviour.

@@ -7,11 +7,12 @@ use anyhow::Result;
 
 use super::driver::{self, Candidate};
 use super::search::{self, Boundary};
-use super::trial::BisectOptions;
+use super::trial::{BisectOptions, BisectTest};
+use crate::project::program;
 use peakrig_base::input::bad_input;
 use peakrig_downloads::kernel::git::Repository;
-use peakrig_downloads::store::Store;
-use peakrig_model::bisection::{Bisection, Transition};
+use peakrig_downloads::store::{Builds, Store};
+use peakrig_model::bisection::{Bisection, Mail, Transition};
 use peakrig_model::source::Source;
 
 pub fn run(store: &Store, options: &BisectOptions, dir: &Path, old: &str, new: &str) -> Result<Bisection> {
@@ -30,8 +31,12 @@ pub fn run(store: &Store, options: &BisectOptions, dir: &Path, old: &str, new: &
         .collect();
     let candidates: Vec<Candidate> =
         graph.iter().map(|row| Candidate { name: row[0].clone(), source: Source::Git(row[0].clone()) }).collect();
-    let describe =
-        |_: &Boundary, transition: &mut Transition| transition.subject = repository.subject(&transition.first_new).ok();
+    let describe = |_: &Boundary, transition: &mut Transition| {
+        transition.subject = repository.subject(&transition.first_new).ok();
+        if transition.untested.is_empty() && !transition.ends_fault {
+            transition.mail = mail(store, options, &repository, &transition.first_new).ok();
+        }
+    };
     driver::search(
         store,
         options,
@@ -39,4 +44,28 @@ pub fn run(store: &Store, options: &BisectOptions, dir: &Path, old: &str, new: &
         &|known| search::commits(&parents, parents.len() - 1, known, options.all),
         &describe,
     )
+}
+
+fn mail(store: &Store, options: &BisectOptions, repository: &Repository, commit: &str) -> Result<Mail> {
+    let source = Source::Git(commit.to_owned());
+    let kernel = store.kernel(&source)?;
+    let command = if matches!(options.test, BisectTest::Command(_)) { "exec" } else { "probe" };
+    let (build, guest) = (build_flags(&store.builds), options.guest().with_settings_as_options().flags());
+    Ok(Mail {
+        // The form is that of Documentation/process/submitting-patches.rst.
+        fixes: format!("Fixes: {} (\"{}\")", &commit[..12], repository.subject(commit)?),
+        author: repository.log(commit, "%an <%ae>")?,
+        config: kernel.config().map(|_| kernel.folder().join("config")),
+        reproducer: format!("{} {command} {build} --kernel {source} {guest} {}", program(), options.test.flags()),
+    })
+}
+
+fn build_flags(builds: &Builds) -> String {
+    let Builds { repo, config, base_config, build_command, arch, fetch_symbols: _ } = builds;
+    let words = (repo.iter().map(|dir| format!("--repo={}", dir.display())))
+        .chain(base_config.iter().map(|base| format!("--base-config={base}")))
+        .chain(config.iter().map(|fragment| format!("--config={}", fragment.display())))
+        .chain(build_command.iter().map(|command| format!("--build-command={command}")))
+        .chain(arch.iter().map(|arch| format!("--arch={arch}")));
+    shell_words::join(words)
 }

@@ -1,17 +1,19 @@
 //! Drives a search: tests the candidates that it asks for, and keeps what they did.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 use anyhow::Result;
 
+use super::follow::BadEnd;
 use super::search::{Boundary, Known, NextTest};
-use super::trial::{BisectOptions, Trial};
+use super::trial::{BisectOptions, Trial, TrialResult};
 use crate::journal::Journal;
 use peakrig_base::input::bad_input;
 use peakrig_base::{progress, text};
 use peakrig_downloads::store::Store;
 use peakrig_downloads::{kernel, releases};
-use peakrig_model::bisection::{Bisection, Skipped, Transition, printed};
+use peakrig_model::bisection::{Bisection, FaultRate, Skipped, Transition, printed};
+use peakrig_model::fault::Fault;
 use peakrig_model::source::Source;
 
 pub struct Candidate {
@@ -29,7 +31,8 @@ struct Bisector<'a> {
     candidates: &'a [Candidate],
     /// What the candidates that were fetched turned out to be called.
     releases: BTreeMap<usize, String>,
-    outputs: BTreeMap<usize, String>,
+    results: BTreeMap<usize, Box<TrialResult>>,
+    bad_end: Option<BadEnd>,
     journal: Journal,
     known: Known<String>,
     answer: Bisection,
@@ -45,7 +48,7 @@ pub fn search(
 ) -> Result<Bisection> {
     let ends: Vec<String> =
         [candidates.first(), candidates.last()].into_iter().flatten().map(|end| end.source.to_string()).collect();
-    let journal = Journal::open(store, &(ends, options.spec.flags(), options.test.flags()), !options.restart);
+    let journal = Journal::open(store, &(ends, options.flags()), !options.restart);
     match journal.count(options.inputs(store).as_ref()) {
         (0, 0) => {}
         (0, stale) => progress::note(format!(
@@ -63,7 +66,8 @@ pub fn search(
         options,
         candidates,
         releases: BTreeMap::new(),
-        outputs: BTreeMap::new(),
+        results: BTreeMap::new(),
+        bad_end: None,
         journal,
         known: Known::new(),
         answer,
@@ -75,6 +79,8 @@ pub fn search(
         describe(&boundary, &mut transition);
         bisector.answer.transitions.push(transition);
     }
+    bisector.answer.fault = bisector.fault_rate();
+    bisector.answer.passed_over = bisector.passed_over();
     Ok(bisector.answer)
 }
 
@@ -82,8 +88,10 @@ impl Bisector<'_> {
     /// No boundaries, if the ends cannot be tested or the behaviour is flaky.
     fn narrow(&mut self, plan: Search<'_>) -> Result<Vec<Boundary>> {
         let ends = [0, self.candidates.len() - 1];
-        for end in ends {
-            self.test(end, "an end", &ends[1..])?;
+        // The rate of a fault says how long to look for it at the other end.
+        let order = if self.options.follow.is_some() { [ends[1], 0] } else { ends };
+        for end in order {
+            self.test(end, "an end", &order[1..])?;
             if self.known[&end].is_none() {
                 return Ok(Vec::new());
             }
@@ -94,13 +102,14 @@ impl Bisector<'_> {
                 Err(next) if old != new || self.options.all => next,
                 Ok(boundaries) if !boundaries.is_empty() => return Ok(boundaries),
                 _ => {
+                    let output = self.results[&ends[1]].output.as_ref().filter(|output| !output.is_empty());
+                    let others = self.passed_over().into_iter().map(|signature| format!("passed over: {signature}"));
+                    let lines = [text::head(&old.unwrap_or_default(), 4)].into_iter();
                     return Err(bad_input!(
-                        "the ends {} and {} behave the same, so there is nothing to find:\n{}{}",
+                        "the ends {} and {} behave the same, so there is nothing to find:\n{}",
                         self.name(ends[0]),
                         self.name(ends[1]),
-                        text::head(&old.unwrap_or_default(), 4),
-                        printed(&self.name(ends[1]), self.outputs.get(&ends[1]).filter(|output| !output.is_empty()))
-                            .map_or(String::new(), |printed| format!("\n{printed}"))
+                        Vec::from_iter(lines.chain(printed(&self.name(ends[1]), output)).chain(others)).join("\n")
                     ));
                 }
             };
@@ -130,9 +139,14 @@ impl Bisector<'_> {
         let kernel = self.name(index);
         let behaviour = match trial {
             Trial::Observed(observed) => {
-                progress::note(format!("  {kernel}: {}", self.side(index, &observed.behaviour)));
-                self.outputs.extend(observed.output.map(|output| (index, output)));
-                Some(observed.behaviour)
+                let runs = observed.sample.iter().map(|it| format!(" ({} of {} runs had it)", it.hits, it.runs));
+                progress::note(format!(
+                    "  {kernel}: {}{}",
+                    self.side(index, &observed.behaviour),
+                    String::from_iter(runs)
+                ));
+                self.note_bad_end(&observed);
+                Some(self.results.entry(index).or_insert(observed).behaviour.clone())
             }
             Trial::NoSuchTest(reason) if [0, candidates.len() - 1].contains(&index) => {
                 return Err(bad_input!("on {kernel}: {reason}"));
@@ -162,15 +176,48 @@ impl Bisector<'_> {
             self.releases.insert(index, listed.unwrap_or_else(|_| kernel.release.clone()));
         }
         let inputs = self.options.inputs(self.store);
-        if let Some(observed) = self.journal.recall(inputs.as_ref(), &kernel) {
+        let needed = self.bad_end.as_ref().map_or(0, |end| end.runs_for_good);
+        let recalled: Option<Box<TrialResult>> = self.journal.recall(inputs.as_ref(), &kernel);
+        if let Some(observed) = recalled.filter(|it| it.sample.is_none_or(|it| it.hits > 0 || it.runs >= needed)) {
             return Ok(Trial::Observed(observed));
         }
-        let trial = self.options.trial(self.store, source, &mut self.answer.boots)?;
+        let trial = self.options.trial(self.store, source, self.bad_end.as_ref(), &mut self.answer.boots)?;
         // What was skipped may have been the interruption itself.
         if let Trial::Observed(observed) = &trial {
             self.journal.keep(inputs.as_ref(), &kernel, observed);
         }
         Ok(trial)
+    }
+
+    fn note_bad_end(&mut self, result: &TrialResult) {
+        if let (None, Some(follow), Some(sample), Some(fault)) =
+            (&self.bad_end, &self.options.follow, result.sample, &result.fault)
+        {
+            let runs_for_good = sample.runs_for_good(self.candidates.len(), follow.confidence / 100.0);
+            progress::note(format!(
+                "  a kernel is good after {} without the fault",
+                text::count(runs_for_good as usize, "run")
+            ));
+            self.bad_end = Some(BadEnd { sample, runs_for_good, fault: fault.clone() });
+        }
+    }
+
+    fn fault_rate(&self) -> Option<FaultRate> {
+        let BadEnd { sample, runs_for_good, fault } = self.bad_end.as_ref()?;
+        let goods = self.results.values().filter_map(|result| result.sample).filter(|sample| sample.hits == 0);
+        let runs_for_good = goods.map(|sample| sample.runs).min().unwrap_or(*runs_for_good);
+        let confidence = sample.confidence(self.results.len() - 1, runs_for_good);
+        Some(FaultRate {
+            signature: fault.signature(),
+            hits: sample.hits,
+            runs: sample.runs,
+            runs_for_good,
+            confidence,
+        })
+    }
+
+    fn passed_over(&self) -> BTreeSet<String> {
+        self.results.values().flat_map(|result| result.passed_over.clone()).collect()
     }
 
     /// Which end a candidate behaves like, and the behaviour too if it is short.
@@ -192,14 +239,19 @@ impl Bisector<'_> {
     }
 
     fn transition(&self, boundary: &Boundary) -> Transition {
-        let behaviour = |index: usize| -> &str { self.known[&index].as_deref().unwrap_or_default() };
+        let (old, new) = (&self.results[&boundary.last_old], &self.results[&boundary.first_new]);
+        let is_brought = |fault: &&Fault| old.fault.as_ref().is_none_or(|old| old.signature() != fault.signature());
+        let fault = new.fault.as_ref().filter(is_brought);
         Transition {
             last_old: self.name(boundary.last_old),
             first_new: self.name(boundary.first_new),
             untested: boundary.untested.iter().map(|index| self.name(*index)).collect(),
-            diff: text::diff(behaviour(boundary.last_old), behaviour(boundary.first_new)),
-            old_output: self.outputs.get(&boundary.last_old).cloned(),
-            new_output: self.outputs.get(&boundary.first_new).cloned(),
+            diff: text::diff(&old.behaviour, &new.behaviour),
+            old_output: old.output.clone(),
+            new_output: new.output.clone(),
+            signature: fault.map(Fault::signature),
+            trace: fault.map(|fault| fault.trace.clone()),
+            ends_fault: old.fault.is_some() && new.fault.is_none(),
             ..Transition::default()
         }
     }

@@ -1,10 +1,14 @@
 //! What one kernel does under the test.
 
+use std::collections::BTreeSet;
+
 use anyhow::Result;
 use serde::{Deserialize, Serialize};
 use serde_json::json;
 
 use super::attempt::{self, KernelAttempt};
+use super::flaky::Sample;
+use super::follow::{BadEnd, Follow};
 use crate::journal::Inputs;
 use peakrig_base::input::unknown;
 use peakrig_base::text;
@@ -13,11 +17,12 @@ use peakrig_model::answer::Answer;
 use peakrig_model::command::Command;
 use peakrig_model::definition::check_digests;
 use peakrig_model::error::ErrorKind;
+use peakrig_model::fault::Fault;
 use peakrig_model::matrix::select::Pattern;
 use peakrig_model::outcome::Outcome;
 use peakrig_model::probe::Probe;
 use peakrig_model::source::Source;
-use peakrig_model::spec::{GuestOptions, GuestSpec};
+use peakrig_model::spec::GuestSpec;
 
 /// As with `git bisect run`.
 const SKIP: u8 = 125;
@@ -28,6 +33,8 @@ pub struct BisectOptions {
     /// Its kernel is not used.
     pub spec: GuestSpec,
     pub test: BisectTest,
+    /// With this, the behaviour is only whether the test sets off one fault.
+    pub follow: Option<Follow>,
     pub repeat: u32,
     /// Find every transition, not only the first.
     pub all: bool,
@@ -44,16 +51,21 @@ pub enum BisectTest {
     Command(Command),
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Default, Serialize, Deserialize)]
 pub struct TrialResult {
     /// What the search compares.
     pub behaviour: String,
     /// The end of what a command printed, which is only shown.
     pub output: Option<String>,
+    /// The followed fault, or else the first.
+    pub fault: Option<Fault>,
+    /// The runs that looked for a followed fault, and the signatures of the other faults in them.
+    pub sample: Option<Sample>,
+    pub passed_over: BTreeSet<String>,
 }
 
 pub enum Trial {
-    Observed(TrialResult),
+    Observed(Box<TrialResult>),
     Skipped(String),
     /// The suite ran to its end, and has no such test. At an end of the range, that is a mistake in the name.
     NoSuchTest(String),
@@ -72,12 +84,33 @@ impl BisectTest {
         }
     }
 
+    pub(super) fn attempt(&self, store: &Store, spec: &GuestSpec) -> Result<KernelAttempt> {
+        match self {
+            BisectTest::Probe(probe) => Ok(KernelAttempt::of_probe(store, spec, probe, None)),
+            BisectTest::Check(probe, check) => Ok(KernelAttempt::of_probe(store, spec, probe, Some(check))),
+            BisectTest::Command(command) => KernelAttempt::of_command(store, spec, command),
+        }
+    }
+
+    pub(super) fn conclude(&self, attempt: KernelAttempt) -> Result<Trial> {
+        Ok(match (attempt.why_untestable(), attempt.outcome) {
+            (_, Outcome::RigError(error)) if error.kind == ErrorKind::BadInput => return Err(error.into_error()),
+            (Some(reason), _) => Trial::Skipped(reason),
+            (None, Outcome::Ended(answer)) => self.judge(&answer),
+            (None, outcome) => Trial::Observed(Box::new(TrialResult {
+                behaviour: attempt::fault_lines(&outcome.signatures()),
+                fault: outcome.faults().first().cloned(),
+                ..TrialResult::default()
+            })),
+        })
+    }
+
     fn judge(&self, answer: &Answer) -> Trial {
         let behaviour = match (self, answer.output().and_then(|output| output.exit_status)) {
             (BisectTest::Command(_), Some(SKIP)) => return Trial::Skipped(format!("the command exited with {SKIP}")),
             (BisectTest::Command(_), Some(status)) => format!("exit status {status}"),
             (BisectTest::Command(_), None) => "timed out".to_owned(),
-            (BisectTest::Probe(probe), _) => probe.snapshot(answer),
+            (BisectTest::Probe(_), _) => answer.snapshot(),
             (BisectTest::Check(probe, check), _) => {
                 let ids = probe.check_ids();
                 let names = answer
@@ -90,7 +123,7 @@ impl BisectTest {
                 lines.join("\n")
             }
         };
-        Trial::Observed(TrialResult { behaviour, output: self.output(answer) })
+        Trial::Observed(Box::new(TrialResult { behaviour, output: self.output(answer), ..TrialResult::default() }))
     }
 
     /// What the suite said about the selected tests, or else the last lines of both streams.
@@ -116,8 +149,23 @@ fn not_reported(answer: &Answer, check: &Pattern) -> Trial {
 }
 
 impl BisectOptions {
+    /// What asks for the same search again, between any ends.
+    pub fn flags(&self) -> String {
+        let follow = self.follow.iter().map(|follow| follow.flags() + " ");
+        format!("{} {}{}", self.spec.flags(), String::from_iter(follow), self.test.flags())
+    }
+
+    /// A followed fault may well be a known one, and all others are passed over anyway.
+    pub(super) fn guest(&self) -> GuestSpec {
+        let mut spec = self.spec.clone();
+        if self.follow.is_some() {
+            (spec.cell.settings.known_faults, spec.options.known_faults) = Default::default();
+        }
+        spec
+    }
+
     pub(super) fn inputs(&self, store: &Store) -> Option<Inputs> {
-        let asked = format!("{} --repeat {}", self.test.flags(), self.repeat);
+        let asked = format!("{} --repeat {}", self.flags(), self.repeat);
         match &self.test {
             BisectTest::Command(command) => Inputs::of(store, &self.spec, &asked, Some(command)),
             BisectTest::Probe(probe) | BisectTest::Check(probe, _) => {
@@ -133,13 +181,23 @@ impl BisectOptions {
     }
 
     /// Tests a kernel `repeat` times, or until that is of no use, and counts the `boots`.
-    pub(super) fn trial(&self, store: &Store, source: &Source, boots: &mut u32) -> Result<Trial> {
+    pub(super) fn trial(
+        &self,
+        store: &Store,
+        source: &Source,
+        bad_end: Option<&BadEnd>,
+        boots: &mut u32,
+    ) -> Result<Trial> {
+        let mut spec = self.guest();
+        spec.cell = spec.cell.on(source);
+        if let Some(follow) = &self.follow {
+            return follow.trial(store, spec, &self.test, bad_end, boots);
+        }
         // A state pays off only from its second use.
-        let options = GuestOptions { cold: self.spec.options.cold || self.repeat == 1, ..self.spec.options.clone() };
-        let spec = GuestSpec { cell: self.spec.cell.on(source), options };
+        spec.options.cold |= self.repeat == 1;
         let mut once = || {
             *boots += 1;
-            self.once(store, &spec)
+            self.test.conclude(self.test.attempt(store, &spec)?)
         };
         let first = once()?;
         let Trial::Observed(earlier) = &first else { return Ok(first) };
@@ -151,21 +209,5 @@ impl BisectOptions {
             }
         }
         Ok(first)
-    }
-
-    fn once(&self, store: &Store, spec: &GuestSpec) -> Result<Trial> {
-        let attempt = match &self.test {
-            BisectTest::Probe(probe) => KernelAttempt::of_probe(store, spec, probe, None),
-            BisectTest::Check(probe, check) => KernelAttempt::of_probe(store, spec, probe, Some(check)),
-            BisectTest::Command(command) => KernelAttempt::of_command(store, spec, command)?,
-        };
-        Ok(match (attempt.why_untestable(), attempt.outcome) {
-            (_, Outcome::RigError(error)) if error.kind == ErrorKind::BadInput => return Err(error.into_error()),
-            (Some(reason), _) => Trial::Skipped(reason),
-            (None, Outcome::Ended(answer)) => self.test.judge(&answer),
-            (None, fault) => {
-                Trial::Observed(TrialResult { behaviour: attempt::fault_lines(&fault.signatures()), output: None })
-            }
-        })
     }
 }
