@@ -13,7 +13,8 @@ use peakrig_downloads::kernel;
 const EXAMPLES: &str = "\
 Examples:
   peakrig kernels build debian:7.3 --patch fix.patch --out fixed
-  peakrig kernels build ../linux --config zram.config
+  peakrig kernels build ../linux --config debug --config kasan --config CONFIG_ZRAM=y
+  peakrig kernels build ../linux --base-config debian:6.12
   peakrig kernels build debian:7.3-arm64 --config 64k-pages";
 
 #[derive(clap::Args)]

@@ -38,7 +38,9 @@ impl RigFlags {
         let sources = project.matrix.kernels.keys().filter_map(|name| project.source(name).ok());
         let logins = sources.filter_map(|source| source.url().cloned()).chain(secrets::urls()).collect();
         let archives = Archives { logins, ..self.archives.clone() };
-        let store = project.store(Cache::from_environment()?, archives, self.builds.clone());
+        let in_matrix = self.builds.base_config.as_ref().and_then(|name| project.matrix.kernels.get(name));
+        let base_config = in_matrix.map(ToString::to_string).or(self.builds.base_config.clone());
+        let store = project.store(Cache::from_environment()?, archives, Builds { base_config, ..self.builds.clone() });
         Ok(Rig { project, store })
     }
 }

@@ -1,6 +1,7 @@
 //! Builds kernels with `make`, incrementally, in a tree of the rig's own.
 
-use std::collections::BTreeMap;
+mod config;
+
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::Command;
@@ -12,21 +13,31 @@ use super::parts::{Parts, image_in_tree};
 use crate::archive::Download;
 use crate::cross::Compilers;
 use crate::store::{Kernel, Store};
+use config::{Base, KernelConfig, is_on};
 use peakrig_base::cache::{self, Entry, EntryKind};
 use peakrig_base::input::bad_input;
 use peakrig_base::{child, files, packed, pool, progress, random, text};
 use peakrig_model::arch::Arch;
 use peakrig_model::variant::Variant;
 
+/// The variables by which kbuild gives another kernel from the same source and config.
+const VARIABLES: [&str; 6] = ["LLVM", "CROSS_COMPILE", "KCFLAGS", "KCPPFLAGS", "KAFLAGS", "LOCALVERSION"];
+
 /// Everything but the source that decides what a build gives.
 #[derive(serde::Serialize)]
 pub(super) struct Recipe {
-    fragment: String,
+    config: KernelConfig,
     command: Option<String>,
-    /// The fragment tells them apart already.
+    variables: [Option<String>; VARIABLES.len()],
+    /// The config tells them apart already.
     #[serde(skip)]
     arch: Arch,
 }
+
+/// The compiler refused the source, and would again. A missing header or a full disk is a "fatal error" to it.
+#[derive(Debug, thiserror::Error)]
+#[error("the source does not compile:\n{0}")]
+pub(super) struct CompileError(pub String);
 
 impl Recipe {
     /// `asked` is what the source's own name asks for.
@@ -35,49 +46,37 @@ impl Recipe {
         if let Some(other) = store.builds.arch.filter(|other| *other != arch) {
             return Err(bad_input!("the source is for {arch}, and --arch says {other}"));
         }
-        let layers = [
-            Some("small"),
-            (arch == Arch::Arm64).then_some("arm64"),
-            (asked == Some(Variant::Arm64With16KPages)).then_some("16k-pages"),
-        ];
-        let named = layers.into_iter().flatten().map(|name| named_fragment(store, Path::new(name)));
-        let mut fragment = named.collect::<Result<String>>()?;
-        for given in &store.builds.config {
-            fragment += &if given.is_file() { read_fragment(given) } else { named_fragment(store, given) }?;
-        }
-        if arch != Arch::Arm64 && fragment.contains("\nCONFIG_ARM64_") {
-            return Err(bad_input!("the config has options of arm64; add --arch arm64"));
-        }
-        Ok(Recipe { fragment, command: store.builds.build_command.clone(), arch })
+        Ok(Recipe {
+            config: KernelConfig::of(store, arch, (asked == Some(Variant::Arm64With16KPages)).then_some("16k-pages"))?,
+            command: store.builds.build_command.clone(),
+            variables: VARIABLES.map(|name| std::env::var(name).ok()),
+            arch,
+        })
     }
 
     /// Builds `source`, keeps the objects in `work`, and fills the cache entry `into`.
     pub fn build(&self, store: &Store, source: &Path, work: &Path, into: &Path) -> Result<()> {
-        let log = work.join("build.log");
-        let run = |command: &mut Command| -> Result<()> {
-            let file = File::create(&log)?;
-            let status = child::run_group(command.current_dir(source).stdout(file.try_clone()?).stderr(file))?;
-            ensure!(
-                status.success(),
-                "the build failed ({status}). It needs gcc, make, flex, bison, bc and libelf.\n{}",
-                text::tail(&String::from_utf8_lossy(&files::read(&log)?), 20)
-            );
-            Ok(())
+        let result = work.join("result");
+        let _ = fs::remove_file(&result).or_else(|_| fs::remove_dir_all(&result));
+        let Some(command) = &self.command else {
+            keep_symbols(&self.make(store, source, work, into)?, into)?;
+            return Parts::installed(&result)?.store(store, into);
         };
-        if let Some(command) = &self.command {
-            let result = work.join("result");
-            let _ = fs::remove_file(&result).or_else(|_| fs::remove_dir_all(&result));
-            run(Command::new("sh").arg("-c").arg(command).env("PEAKRIG_KERNEL_OUT", &result))?;
-            return Parts::at(
-                &result.canonicalize().context("the build command left nothing at $PEAKRIG_KERNEL_OUT")?,
-            )?
-            .store(store, into);
-        }
+        self.run(Command::new("sh").arg("-c").arg(command).env("PEAKRIG_KERNEL_OUT", &result), source, work)?;
+        let result = result.canonicalize().context("the build command left nothing at $PEAKRIG_KERNEL_OUT")?;
+        Parts::at(&result)?.store(store, into)?;
+        let config = files::read_text(&into.join("config")).unwrap_or_default();
+        self.config.check(&config).context("--build-command makes its own config")?;
+        keep_symbols(&result, into)
+    }
+
+    /// Installs the kernel in `work/result`, and gives the folder with the objects.
+    fn make(&self, store: &Store, source: &Path, work: &Path, into: &Path) -> Result<PathBuf> {
         let (folder, name) = if self.arch == Arch::Arm64 { ("objects-arm64", "arm64") } else { ("objects", "x86_64") };
         let (objects, image) = (work.join(folder), Path::new(image_in_tree(self.arch)));
         let image_name = image.file_name().unwrap_or_default().to_string_lossy();
         let cross = (self.arch != Arch::HOST).then(|| Compilers::for_c(store, &work.join("bin"))).transpose()?;
-        let make = |target: &str| -> Result<()> {
+        let make = |words: &[&str]| -> Result<()> {
             let mut make = Command::new("make");
             // These would have Kconfig overwrite files outside the rig's tree.
             for name in ["KCONFIG_CONFIG", "KCONFIG_AUTOCONFIG", "KCONFIG_AUTOHEADER"] {
@@ -86,56 +85,69 @@ impl Recipe {
             make.args(
                 cross.iter().flat_map(|cross| [format!("ARCH={name}"), format!("CROSS_COMPILE={}", cross.prefix())]),
             );
-            run(make.args(["-s", &format!("O=../{folder}"), &format!("-j{}", pool::cores()), target]))
+            make.args(["-s", &format!("O=../{folder}"), &format!("-j{}", pool::cores())]);
+            self.run(make.args(words), source, work)
         };
         // Kconfig rewrites only the headers whose options changed, so this keeps builds incremental.
-        make("tinyconfig")?;
-        let config = objects.join(".config");
-        fs::write(&config, files::read_text(&config)? + &self.fragment)?;
-        make("olddefconfig")?;
-        let lost = options_lost(&self.fragment, &files::read_text(&config)?);
+        let config_file = objects.join(".config");
+        let base = match &self.config.base {
+            Base::Target(target) => make(&[target]).and_then(|()| files::read_text(&config_file))?,
+            Base::Text(text) => text.clone(),
+        };
+        files::replace(&config_file, self.config.over(&base, source))?;
+        make(&["olddefconfig"])?;
+        let config = files::read_text(&config_file)?;
+        let lost = self.config.check(&config)?.join(", ");
         if !lost.is_empty() {
             progress::note(format!("this source does not know these options, or what they depend on is off: {lost}"));
         }
-        make(&image_name)?;
-        if files::read_text(&config)?.contains("\nCONFIG_MODULES=y") {
-            make("modules")?;
+        make(&[&image_name])?;
+        if is_on(&config, "MODULES") {
+            make(&["modules"])?;
+            // This also signs them, if the config says so. The rig runs a depmod of its own.
+            make(&["modules_install", "INSTALL_MOD_PATH=../result", "INSTALL_MOD_STRIP=1", "DEPMOD=true"])?;
         }
+        files::replace(&work.join("result/config"), config)?;
+        fs::copy(objects.join(image), work.join("result/vmlinuz"))?;
         // For other tools, which take no vmlinux.
         fs::copy(objects.join(image), into.join(&*image_name))?;
-        Parts::at(&objects)?.store(store, into)
+        Ok(objects)
+    }
+
+    fn run(&self, command: &mut Command, source: &Path, work: &Path) -> Result<()> {
+        let log = work.join("build.log");
+        let file = File::create(&log)?;
+        let status = child::run_group(command.current_dir(source).stdout(file.try_clone()?).stderr(file))?;
+        if status.success() {
+            return Ok(());
+        }
+        let log = String::from_utf8_lossy(&files::read(&log)?).into_owned();
+        let in_source = regex::Regex::new(r"(?m)^\S+:\d+:\d+: error: .*")?;
+        let errors: Vec<&str> = in_source.find_iter(&log).map(|line| line.as_str()).take(20).collect();
+        ensure!(errors.is_empty() || self.command.is_some(), CompileError(errors.join("\n")));
+        anyhow::bail!(
+            "the build failed ({status}). It needs gcc, make, flex, bison, bc and libelf.\n{}",
+            text::tail(&log, 20)
+        )
     }
 }
 
-fn read_fragment(path: &Path) -> Result<String> {
-    Ok(files::read_text(path).map_err(|error| bad_input!("{error:#}"))? + "\n")
-}
-
-/// `images/config/NAME.config`: the project's own, or else the built-in one.
-fn named_fragment(store: &Store, name: &Path) -> Result<String> {
-    let file = format!("config/{}.config", name.display());
-    if let Some(own) = store.images.as_ref().map(|images| images.join(&file)).filter(|path| path.exists()) {
-        return read_fragment(&own);
+/// Copies the unstripped vmlinux and modules of a build tree that has debug information to `into/debug`.
+fn keep_symbols(tree: &Path, into: &Path) -> Result<()> {
+    let config = files::read_text(&tree.join(".config")).unwrap_or_default();
+    if !is_on(&config, "DEBUG_INFO") {
+        return Ok(());
     }
-    peakrig_embedded::text(&peakrig_embedded::IMAGES, &file).map(|text| format!("{text}\n")).ok_or_else(|| {
-        let built_in = peakrig_embedded::IMAGES.get_dir("config").into_iter().flat_map(|dir| dir.files());
-        let names = peakrig_peaks::text::list(built_in.filter_map(|file| file.path().file_stem()?.to_str()));
-        bad_input!("--config {} is no file, and none of the built-in fragments: {names}", name.display())
-    })
-}
-
-/// The options that `fragment` ends by turning on, and that are off in `config`.
-fn options_lost(fragment: &str, config: &str) -> String {
-    fn options(text: &str) -> BTreeMap<&str, bool> {
-        let set = |line| match str::strip_prefix(line, "# CONFIG_") {
-            Some(rest) => Some((rest.strip_suffix(" is not set")?, false)),
-            None => line.strip_prefix("CONFIG_")?.split_once('=').map(|(name, value)| (name, value != "n")),
-        };
-        text.lines().filter_map(set).collect()
+    // The list of an earlier build stays in a tree whose config has no modules now.
+    let order = files::read_text(&tree.join("modules.order")).ok().filter(|_| is_on(&config, "MODULES"));
+    let modules = order.iter().flat_map(|order| order.lines()).map(|line| Path::new(line).with_extension("ko"));
+    let is_in_tree = |file: &PathBuf| file.is_relative() && !file.iter().any(|part| part == "..");
+    for file in modules.chain(["vmlinux".into()]).filter(|file| is_in_tree(file) && tree.join(file).exists()) {
+        let to = into.join("debug").join(&file);
+        to.parent().map_or(Ok(()), fs::create_dir_all)?;
+        fs::copy(tree.join(file), to)?;
     }
-    let got = options(config);
-    let lost = options(fragment).into_iter().filter(|(name, on)| *on && got.get(name) != Some(&true));
-    lost.map(|(name, _)| name).collect::<Vec<_>>().join(", ")
+    Ok(())
 }
 
 /// Builds a source tree, or Debian's source package for `debian:VERSION`, with patches on top.

@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use xshell::{Cmd, Shell, cmd};
 
-use super::build::Recipe;
+use super::build::{CompileError, Recipe};
 use crate::store::{Kernel, Store};
 use peakrig_base::cache::{self, EntryKind};
 use peakrig_base::input::bad_input;
@@ -63,10 +63,25 @@ impl Repository {
         Ok(listing.lines().map(|line| line.split(' ').map(str::to_owned).collect()).collect())
     }
 
-    /// Builds a revision in a clone that borrows the repository's objects.
+    /// The cache keeps the kernel of a commit, or else the errors that this compiler found in it.
     pub fn kernel(&self, store: &Store, revision: &str) -> Result<Kernel> {
         let (commit, recipe) = (self.commit(revision)?, Recipe::of(store, None)?);
-        Kernel::open(store.cache.get(EntryKind::Kernels, &cache::key(&(&commit, &recipe)), |into| {
+        let shell = Shell::new()?;
+        let compilers = ["gcc", "clang"].map(|name| cmd!(shell, "{name} --version").ignore_stderr().read().ok());
+        let failed = cache::key(&(&commit, &recipe, compilers));
+        if let Some(entry) = store.cache.find(EntryKind::Kernels, &failed) {
+            return Err(CompileError(files::read_text(&entry.dir.join("errors"))?).into());
+        }
+        self.build(store, &commit, &recipe).inspect_err(|error| {
+            if let Some(CompileError(errors)) = error.downcast_ref() {
+                let _ = store.cache.get(EntryKind::Kernels, &failed, |dir| files::replace(&dir.join("errors"), errors));
+            }
+        })
+    }
+
+    /// Builds in a clone that borrows the repository's objects.
+    fn build(&self, store: &Store, commit: &str, recipe: &Recipe) -> Result<Kernel> {
+        Kernel::open(store.cache.get(EntryKind::Kernels, &cache::key(&(commit, recipe)), |into| {
             let work = store.cache.tree(&cache::key(&self.git_dir))?;
             let source = work.dir.join("source");
             git(&work.dir, &["init", "--quiet", "source"])?;
@@ -76,8 +91,8 @@ impl Repository {
             )?;
             // A killed checkout leaves this behind, and the tree's own lock shows that none is running.
             let _ = std::fs::remove_file(source.join(".git/index.lock"));
-            progress::note(format!("building {} {}", &commit[..12], self.subject(&commit)?));
-            git(&source, &["checkout", "--quiet", "--force", "--detach", &commit])?;
+            progress::note(format!("building {} {}", &commit[..12], self.subject(commit)?));
+            git(&source, &["checkout", "--quiet", "--force", "--detach", commit])?;
             recipe.build(store, &source, &work.dir, into)
         })?)
     }
