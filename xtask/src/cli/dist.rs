@@ -148,7 +148,7 @@ fn build(checkout: &Path, store: &Store, arch: Arch) -> Result<PathBuf> {
         .arg("--message-format=json-render-diagnostics")
         // For the last link only. From RUSTFLAGS it would reach OpenSSL's build as `-static`, which turns off threads.
         .args(["--", "-Ctarget-feature=+crt-static"])
-        .envs(["LIBZ_SYS_STATIC", "OPENSSL_STATIC"].map(|name| (name, "1")))
+        .envs(["LIBZ_SYS_STATIC", "LZMA_API_STATIC", "OPENSSL_STATIC"].map(|name| (name, "1")))
         .env_remove("OPENSSL_NO_VENDOR")
         .env("PEAKRIG_FOREIGN_PROGRAMS", others)
         .current_dir(checkout)
