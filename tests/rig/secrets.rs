@@ -104,6 +104,25 @@ fn each_setting_sends_its_password_to_a_server_that_fails_and_shows_it_nowhere()
 }
 
 #[test]
+fn a_token_in_a_query_reaches_its_server_and_is_shown_nowhere() {
+    let (server, place) = (Server::start(), project());
+    let (first, second) = ("/k.tar?id=1&token=hunter%402", "/blob?signature=hunter%402");
+    server.script(first, vec![Reply::With(302, format!("Location: {second}"))]);
+    let line = format!("\"$PEAKRIG\" run --out out --kernel '{}{first}'", server.url);
+    let outcome = run(&place, &line).exits(4).says("HTTP 404");
+    assert_eq!(server.requests()[..2], [first, second]);
+
+    let shown = regex::Regex::new(r"http://\S+/k\.tar\?hidden-query=\w{10}").unwrap();
+    let output = outcome.stdout + &outcome.stderr;
+    let stored = shown.find(&output).unwrap().as_str();
+    run(&place, &format!("\"$PEAKRIG\" kernels fetch '{stored}'")).exits(2).says("its query is not stored");
+    place.write("matrix.yaml", format!("kernels: {{k: '{}{first}'}}", server.url));
+    run(&place, &format!("\"$PEAKRIG\" kernels fetch '{stored}'")).exits(4);
+    assert_eq!(server.requests(), [first, second]);
+    only_these_hold_it(&place, &["./matrix.yaml"]);
+}
+
+#[test]
 fn a_redirect_takes_the_password_to_no_other_server() {
     let (server, other, place) = (Server::start(), Server::start(), project());
     server.script("/a", vec![Reply::With(302, format!("Location: {}/b", server.url))]);

@@ -31,7 +31,8 @@ pub fn send(
         let connector = Forwarding { usual: DefaultConnector::new(), direct: config(None, stall_limit) };
         Agent::with_parts(config(proxy, stall_limit), connector, DefaultResolver::default())
     };
-    let uri: Uri = url.public().as_str().parse().map_err(|_| Error::BadUri(url.to_string()))?;
+    let uri: Option<Uri> = url.expose_target().and_then(|target| target.as_str().parse().ok());
+    let uri = uri.ok_or_else(|| Error::BadUri(url.to_string()))?;
     let mut request = lock(&AGENTS).entry((proxy.cloned(), stall_limit)).or_insert_with(new_agent).get(&uri);
     for (name, value) in headers {
         request = request.header(*name, value);

@@ -75,7 +75,7 @@ mod tests {
     fn a_redirect_is_resolved_and_never_leaves_https() {
         let follow = |target: &str| {
             let to = location(&headers(&[("location", target)]), &SecretUrl::parse("https://a.test/b/c/d?q").unwrap());
-            to.ok().map(|to| to.to_string())
+            to.ok()?.expose_target().map(String::from)
         };
         for (target, expected) in [
             ("https://e.test/f", "https://e.test/f"),

@@ -9,6 +9,7 @@ use super::Archives;
 use super::body::{Ending, ResponseBody};
 use super::pace::backoff;
 use super::request::{HttpRequest, HttpStatus, Server};
+use peakrig_base::input::bad_input;
 use peakrig_base::secret_url::SecretUrl;
 
 /// How often a file is read from its start.
@@ -37,6 +38,10 @@ impl Archives {
     }
 
     fn transfer<T>(&self, url: &SecretUrl, mut consume: impl FnMut(&mut dyn Read) -> Result<T>) -> Result<T> {
+        anyhow::ensure!(
+            url.expose_target().is_some(),
+            bad_input!("its query is not stored; give the whole URL, on the command line or in the matrix")
+        );
         let request = HttpRequest::new(url, self.server_of(url), self.patience, self.stall_limit);
         let _turn = request.pace.turn();
         // A file in a pool never changes. For the others, a caching proxy has to ask the server.
