@@ -134,6 +134,34 @@ static int is_dead(struct worker *w)
 	return dead;
 }
 
+/* A requeue to the same address counts the sleepers, and wakes none. */
+static int is_responsive(struct worker *w)
+{
+	return yes_or_no(w->state == IDLE && syscall(SYS_futex, &w->state, FUTEX_REQUEUE, 0, 1, &w->state) == 1);
+}
+
+/* A removed cgroup goes offline after a grace period. So does a marker, whose end can be seen. */
+static int settle(void)
+{
+	mkdir("../settle", 0755);
+	for (int round = 0; round < 2; round++) {
+		long long since = now();
+
+		if (round && (mkdir("../settle/marker", 0755) || rmdir("../settle/marker")))
+			return -1;
+		while (read_key("../settle/cgroup.stat", "nr_dying_descendants") || atoi(value))
+			if (!try_again(since))
+				return fail(SILENT);
+#ifdef workers
+		for (struct worker *w = workers; w < workers + WORKERS; w++)
+			while (w->pid && !task_state(w->pid) && strchr("RDX", *value))
+				if (!try_again(since))
+					return fail(SILENT);
+#endif
+	}
+	return give_text("");
+}
+
 static int await_state(struct worker *w, int state)
 {
 	for (long long since = now(); w->state > state;) {

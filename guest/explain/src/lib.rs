@@ -8,3 +8,4 @@ mod word;
 
 pub use c::{NoCForm, reproducer};
 pub use explanation::{ExplainedStep, Explanation, StepStatus};
+pub use sentence::{action, capitalised};

@@ -4,6 +4,7 @@
 //! `docs/writing-checks.md` describes the language.
 
 pub mod edits;
+pub mod explore;
 mod judge;
 mod observation;
 pub mod pack;
@@ -23,6 +24,15 @@ pub use verdict::{Schema, Verdict};
 
 pub fn list(items: impl IntoIterator<Item = impl fmt::Display>) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<String>>().join(", ")
+}
+
+/// Sorted CPUs as the kernel lists them, such as `0-2,5`.
+pub fn cpu_list(cpus: &[usize]) -> String {
+    let ranges = cpus.chunk_by(|cpu, next| cpu + 1 == *next).map(|run| match run {
+        [first, .., last] => format!("{first}-{last}"),
+        _ => run[0].to_string(),
+    });
+    ranges.collect::<Vec<_>>().join(",")
 }
 
 /// Says that `name` is unknown, and which of `known` is nearest to it.

@@ -33,7 +33,7 @@ pub struct Program {
 }
 
 /// What a guest must have for every check of a program to be measured.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, Default, PartialEq)]
 pub struct Needs {
     pub cpus: u8,
     /// The most room, in bytes, that a check asks for.

@@ -35,6 +35,14 @@ enum Subcommand {
     },
     /// List the cgroup interface that this kernel offers
     Surface(PlaceFlags),
+    /// Carry out the programs that `peakrig explore` sends. The machine must be disposable
+    #[command(hide = true)]
+    Explore {
+        #[arg(long, required = true)]
+        throwaway: bool,
+        #[arg(long, value_parser = absolute_folder)]
+        scratch: Option<PathBuf>,
+    },
 }
 
 #[derive(Debug, Args)]
@@ -111,6 +119,9 @@ pub fn run(
         },
         Subcommand::Doctor { place, pid } => status(|| place.doctor(pid, again)),
         Subcommand::Surface(place) => status(|| place.surface()),
+        Subcommand::Explore { throwaway, scratch } => status(|| {
+            families::explore::serve(&families::Options { throwaway, scratch, ..Default::default() }).map(|()| 0)
+        }),
     }
 }
 

@@ -14,7 +14,7 @@ pub use number::evaluate;
 pub use parse::parse;
 pub(crate) use parse::parse_with_cpus;
 pub use verbs::{VERBS, VerbForm};
-pub use words::{fill, variable, variables_in};
+pub use words::{fill, split, variable, variables_in};
 
 use super::{Obstacle, Reading, Why};
 

@@ -93,6 +93,8 @@ pub const VERBS: &[VerbForm] = &[
     probe("finish", "WORKER"),
     probe("finished", "WORKER"),
     probe("has-run", "WORKER"),
+    probe("responsive", "WORKER"),
+    probe("settle", ""),
     anyone("make-lock", ""),
     worker("hold-lock", ""),
     worker("await-lock", ""),

@@ -71,6 +71,13 @@ impl Channel {
         unsafe { libc::syscall(libc::SYS_futex, self.state.as_ptr(), libc::FUTEX_WAKE, i32::MAX) };
     }
 
+    /// Whether somebody sleeps in [`Self::wait`]. A requeue to the same address counts them, and wakes none.
+    pub fn has_sleeper(&self) -> bool {
+        let word = self.state.as_ptr();
+        // SAFETY: the address is that of a live, aligned `u32`.
+        unsafe { libc::syscall(libc::SYS_futex, word, libc::FUTEX_REQUEUE, 0, 1, word) == 1 }
+    }
+
     /// Sleeps while the state is `seen`. It may return early.
     pub fn wait(&self, seen: ChannelState, limit: Option<Duration>) {
         let limit = limit.map(TimeSpec::from_duration);

@@ -2,14 +2,17 @@
 
 mod channel;
 mod executor;
+pub mod explore;
 mod host;
 mod kworkers;
 mod limits;
 mod run;
+mod settle;
 mod verbs;
 mod workers;
 
 use std::path::PathBuf;
+use std::sync::atomic::{AtomicU64, Ordering};
 use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result};
@@ -19,7 +22,7 @@ use crate::{interrupt, survey};
 use host::Host;
 
 /// How long a condition or a worker is waited for.
-const DEADLINE: Duration = Duration::from_secs(15);
+static DEADLINE_SECONDS: AtomicU64 = AtomicU64::new(15);
 
 /// Where a family runs, and what it may touch there.
 #[derive(Debug, Default)]
@@ -57,7 +60,8 @@ impl Patience {
     /// How long to sleep next, or `None` once the deadline has passed.
     fn pause(&self) -> Option<Duration> {
         let waited = self.0.elapsed();
-        (waited < DEADLINE).then(|| (waited / 4).clamp(Duration::from_micros(300), Duration::from_millis(20)))
+        let is_in_time = waited.as_secs() < DEADLINE_SECONDS.load(Ordering::Relaxed);
+        is_in_time.then(|| (waited / 4).clamp(Duration::from_micros(300), Duration::from_millis(20)))
     }
 
     /// Says whether the condition came in time. A signal does not end the wait.

@@ -13,7 +13,8 @@ use peakrig_language::{Check, Obstacle, Reading, Record, Trace, Why};
 use super::Patience;
 use super::executor::{Executor, VerbCall};
 use super::host::Host;
-use super::verbs::{Failure, Reply, done};
+use super::settle::settle;
+use super::verbs::{Failure, Reply, done, yes_or_no};
 use super::workers::Workers;
 use crate::{cgroup, interrupt};
 
@@ -25,14 +26,7 @@ pub fn check(host: &Host, check: &Check) -> Result<Trace> {
     }
     let began = Instant::now();
     let hits = host.limits.hits();
-    let mut run = CheckRun {
-        host,
-        variables: host.variables.clone(),
-        executor: Executor::new(host.bounds.clone()),
-        workers: Workers::default(),
-        undo: Vec::new(),
-        made: Vec::new(),
-    };
+    let mut run = CheckRun::new(host);
     let carried_out = run.carry_out(check, &mut trace.records);
     let undone = run.clear_up();
     trace.obstacle = carried_out?;
@@ -44,11 +38,11 @@ pub fn check(host: &Host, check: &Check) -> Result<Trace> {
     Ok(trace)
 }
 
-struct CheckRun<'a> {
-    host: &'a Host,
-    variables: Variables,
+pub struct CheckRun<'a> {
+    pub host: &'a Host,
+    pub variables: Variables,
     executor: Executor,
-    workers: Workers,
+    pub workers: Workers,
     undo: Vec<VerbCall>,
     /// The folders that did not exist before a `mkdir` named them.
     made: Vec<PathBuf>,
@@ -59,7 +53,19 @@ fn call(verb: &str, words: Vec<String>) -> VerbCall {
 }
 
 impl CheckRun<'_> {
-    fn carry_out(&mut self, check: &Check, records: &mut Vec<Record>) -> Result<Option<Obstacle>> {
+    pub fn new(host: &Host) -> CheckRun<'_> {
+        CheckRun {
+            host,
+            variables: host.variables.clone(),
+            executor: Executor::new(host.bounds.clone()),
+            workers: Workers::default(),
+            undo: Vec::new(),
+            made: Vec::new(),
+        }
+    }
+
+    /// Makes the check's cgroup, and goes there.
+    pub fn enter(&self, check: &Check) -> Result<Option<Obstacle>> {
         match fs::create_dir(&self.host.top) {
             Err(error) if error.raw_os_error() == Some(Errno::EAGAIN as i32) => {
                 return Ok(Some(Obstacle::new(Why::HostLimit, "cgroup.max.depth or cgroup.max.descendants")));
@@ -76,9 +82,16 @@ impl CheckRun<'_> {
                 return Ok(Some(Obstacle::new(Why::SetUpRefused, detail)));
             }
         }
+        Ok(None)
+    }
+
+    fn carry_out(&mut self, check: &Check, records: &mut Vec<Record>) -> Result<Option<Obstacle>> {
+        if let Some(obstacle) = self.enter(check)? {
+            return Ok(Some(obstacle));
+        }
         for step in &check.steps {
             let began = Instant::now();
-            let reading = self.settle(step).with_context(|| format!("at `{}`", step.text))?;
+            let reading = self.take(step).with_context(|| format!("at `{}`", step.text))?;
             if self.host.trace {
                 eprintln!("{}: {} => {reading:?} ({} us)", check.id, step.text, began.elapsed().as_micros());
             }
@@ -97,7 +110,7 @@ impl CheckRun<'_> {
     }
 
     /// Does a step, as often as it takes.
-    fn settle(&mut self, step: &Step) -> Result<Result<Reading, Obstacle>> {
+    pub fn take(&mut self, step: &Step) -> Result<Result<Reading, Obstacle>> {
         interrupt::check()?;
         // A variable has no value if the step that should have set it was refused.
         let words = match step.words.iter().map(|word| fill(word, &self.variables)).collect::<Result<Vec<_>, _>>() {
@@ -131,6 +144,8 @@ impl CheckRun<'_> {
             "finish" => return self.workers.finish(&words[0]),
             "finished" => return self.workers.finished(&words[0]),
             "has-run" => return self.workers.has_run(&words[0]),
+            "responsive" => return Ok(yes_or_no(self.workers.is_responsive(&words[0]))),
+            "settle" => return Ok(settle(&self.workers, &self.host.top)),
             "restore" => return Ok(self.restore_later(&words[0])),
             "mkdir" => {
                 let is_new = |path: &PathBuf| path.is_relative() || !path.exists();
@@ -192,7 +207,7 @@ impl CheckRun<'_> {
         })
     }
 
-    fn clear_up(mut self) -> Result<()> {
+    pub fn clear_up(mut self) -> Result<()> {
         // An `undo` may be what lets a worker die, or may succeed only once the workers are gone.
         self.workers.kill();
         let refused: Vec<&VerbCall> =
@@ -230,7 +245,7 @@ mod tests {
 
     #[test]
     fn every_verb_of_the_language_can_be_carried_out() {
-        let own = ["fate", "reap", "finish", "finished", "has-run", "restore"];
+        let own = ["fate", "reap", "finish", "finished", "has-run", "responsive", "settle", "restore"];
         for form in VERBS {
             assert!(own.contains(&form.name) || crate::families::verbs::find(form.name).is_some(), "{}", form.name);
         }

@@ -1,6 +1,8 @@
 //! The probe's side of a check's workers. Every worker process is the probe's child.
 
+use std::cell::OnceCell;
 use std::collections::BTreeMap;
+use std::fs::File;
 use std::sync::atomic::Ordering;
 use std::time::Duration;
 
@@ -13,8 +15,8 @@ use nix::unistd::Pid;
 use super::Patience;
 use super::channel::{self, Channel, ChannelState};
 use super::executor::VerbCall;
-use super::verbs::{Failure, Reply, done, task_state, yes_or_no};
-use crate::interrupt;
+use super::verbs::{Failure, Reply, done, state_in, task_state, yes_or_no};
+use crate::{cgroup, interrupt};
 
 struct Worker {
     channel: &'static Channel,
@@ -51,6 +53,8 @@ impl Worker {
 #[derive(Default)]
 pub struct Workers {
     workers: BTreeMap<String, Worker>,
+    /// In the order of their birth, each with its `stat` file once that has been read.
+    ids: Vec<(Pid, OnceCell<Option<File>>)>,
     /// The processes that have not been reaped.
     unreaped: Vec<Pid>,
     fates: BTreeMap<Pid, String>,
@@ -68,11 +72,12 @@ impl Workers {
     pub fn add(&mut self, name: &str, channel: usize, id: Pid, thread_of: Option<&str>) {
         let process = thread_of.and_then(|maker| self.workers.get(maker)).map_or(id, |maker| maker.process);
         self.unreaped.extend(thread_of.is_none().then_some(id));
+        self.ids.push((id, OnceCell::new()));
         self.workers.insert(name.to_owned(), Worker { channel: &channel::all()[channel], id, process });
     }
 
     pub fn has(&self, id: i32) -> bool {
-        self.workers.values().any(|worker| worker.id.as_raw() == id)
+        self.ids.iter().any(|(own, _)| own.as_raw() == id)
     }
 
     /// Runs `action` on a worker. One that could not be made counts as dead.
@@ -129,6 +134,25 @@ impl Workers {
 
     pub fn has_run(&self, name: &str) -> Result<Reply> {
         self.with(name, |worker| Ok(yes_or_no(worker.channel.id.load(Ordering::SeqCst) != 0)))
+    }
+
+    /// Whether a worker sleeps in wait for a call, as a frozen, stopped or dead one does not.
+    pub fn is_responsive(&self, name: &str) -> bool {
+        self.workers.get(name).is_some_and(|worker| worker.channel.has_sleeper())
+    }
+
+    /// Waits until every worker sleeps, is stopped or is dead. Gives their states, in the order of their birth.
+    pub fn states_at_rest(&self) -> Result<Vec<String>, Failure> {
+        let state = |(id, stat): &(Pid, OnceCell<Option<File>>)| {
+            let stat = stat.get_or_init(|| File::open(format!("/proc/{id}/task/{id}/stat")).ok());
+            state_in(stat.as_ref().and_then(|file| cgroup::reread(file).ok()))
+        };
+        let mut states = Vec::new();
+        let are_at_rest = || {
+            states = self.ids.iter().map(state).collect();
+            !states.iter().any(|state| matches!(&**state, "R" | "D" | "X"))
+        };
+        if Patience::outlast(are_at_rest) { Ok(states) } else { Err(Failure::Silent) }
     }
 
     /// How a process ended, if it has.

@@ -13,6 +13,7 @@ use nix::sched::{CpuSet, sched_getcpu, sched_setaffinity};
 use nix::sys::mman::{MapFlags, ProtFlags, mmap_anonymous};
 use nix::time::{ClockId, clock_gettime};
 use nix::unistd::Pid;
+use peakrig_language::cpu_list;
 
 use super::{Executor, Failure, Reply, Verb, Why, amount, choice, done, yes_or_no};
 
@@ -61,11 +62,7 @@ fn domain(executor: &mut Executor, words: &[String]) -> Reply {
     let digits = mask.chars().rev().filter_map(|digit| digit.to_digit(16));
     let bits = digits.flat_map(|digit| (0..4).map(move |bit| digit >> bit & 1 == 1));
     let cpus: Vec<usize> = bits.enumerate().filter_map(|(cpu, is_set)| is_set.then_some(cpu)).collect();
-    let ranges = cpus.chunk_by(|cpu, next| cpu + 1 == *next).map(|run| match run {
-        [first, .., last] => format!("{first}-{last}"),
-        _ => run[0].to_string(),
-    });
-    Ok(ranges.collect::<Vec<_>>().join(","))
+    Ok(cpu_list(&cpus))
 }
 
 /// The weight with which a cgroup competes on one CPU, on the scale of cpu.weight.

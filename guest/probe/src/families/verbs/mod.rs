@@ -21,7 +21,7 @@ use peakrig_language::Obstacle;
 pub use peakrig_language::Why;
 use peakrig_language::script::{Variables, evaluate};
 use serde::{Deserialize, Serialize};
-pub use tasks::{cgroup_of, clone_process, task_state};
+pub use tasks::{cgroup_of, clone_process, state_in, task_state};
 
 pub use super::executor::Executor;
 

@@ -235,7 +235,10 @@ fn signal(_: &mut Executor, words: &[String]) -> Reply {
 }
 
 pub fn task_state(id: i32) -> String {
-    let stat = cgroup::text(format!("/proc/{id}/task/{id}/stat"));
+    state_in(cgroup::text(format!("/proc/{id}/task/{id}/stat")))
+}
+
+pub fn state_in(stat: Option<String>) -> String {
     stat.as_ref().and_then(|stat| stat.rsplit_once(") ")?.1.get(..1)).unwrap_or("gone").to_owned()
 }
 
