@@ -23,6 +23,10 @@ pub fn bytes(label: &str, length: Option<u64>) -> ProgressBar {
     bar(length.unwrap_or(0), "{bar:24} {bytes:>10} of {total_bytes:<10} {wide_msg}", label.to_owned())
 }
 
+pub fn spinner() -> ProgressBar {
+    bar(0, "{elapsed}  {wide_msg}", String::new())
+}
+
 pub fn items(count: usize) -> ProgressBar {
     bar(count as u64, "{bar:24} {pos} of {len}, {elapsed}  {wide_msg}", String::new())
 }

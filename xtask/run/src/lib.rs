@@ -6,6 +6,7 @@ mod compare;
 pub mod definition;
 pub mod diff;
 mod explained;
+pub mod explore;
 pub mod folder;
 mod journal;
 pub mod merge;

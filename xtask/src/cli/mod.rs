@@ -9,6 +9,7 @@ mod diff;
 mod dist;
 mod exec;
 mod explain;
+mod explore;
 mod format;
 mod guest;
 mod init;
@@ -92,6 +93,8 @@ enum Command {
     Bisect(bisect::Bisect),
     /// Show how two kernels, cells or stored runs differ
     Diff(diff::Diff),
+    /// Search for differences between two kernels, or for contradictions in one
+    Explore(explore::Explore),
     /// Show what changed between which kernels, from the snapshots
     Atlas(atlas::Atlas),
     /// Say in words what a check promises, what it does, and what each kernel did
@@ -157,6 +160,7 @@ fn dispatch(command: Command, flags: &RigFlags) -> Result<u8> {
         Command::Proxy(named) => named.proxy(&Cache::from_environment()?),
         Command::Bisect(bisect) => bisect.run(&rig()?),
         Command::Diff(diff) => diff.run(&rig()?),
+        Command::Explore(explore) => explore.run(&rig()?),
         Command::Atlas(atlas) => atlas.run(&rig()?),
         Command::Explain(explain) => explain.run(&rig()?),
         Command::Reproducer(reproducer) => reproducer.run(&rig()?),

@@ -1,0 +1,432 @@
+//! Makes random programs, and mutates those that reached new states.
+//!
+//! A program has a theme: a few controllers, files and kinds of step. What it leaves out lets the rest meet often.
+
+use std::collections::BTreeMap;
+
+use fastrand::Rng;
+use peakrig_language::explore::Interface;
+
+use super::files::{self, ReadingKind, USUAL};
+use super::model::{Life, Model, ModelTask};
+use super::sequence::{Action, OWN_CGROUP, ROOT_CGROUP, Sequence, is_within, join, split_path};
+
+pub const MOST_ACTIONS: usize = 48;
+const MOST_CGROUPS: usize = 7;
+const MOST_LIVING: usize = 5;
+const WORKERS: &str = "pqrstuvwxyz";
+/// The names of the cgroups at each depth.
+const LEVELS: [[&str; 2]; 3] = [["a", "b"], ["c", "d"], ["e", "f"]];
+/// How often a step is taken though the kernel should refuse it, and how often a value is not a usual one.
+const REFUSED: f32 = 0.12;
+const UNUSUAL: f32 = 0.2;
+/// Files that have steps of their own, and take other values only to be refused.
+const DRIVEN: [&str; 6] =
+    ["cgroup.procs", "cgroup.threads", "cgroup.subtree_control", "cgroup.freeze", "cgroup.kill", "cgroup.type"];
+
+/// How often to leave out the actions with each [trigger](Sequence::trigger).
+pub type Steering = BTreeMap<String, f32>;
+
+/// Adds a step or a few. It gives `None` if what it needs does not exist.
+type Move = fn(&mut Generator<'_>) -> Option<()>;
+
+/// Each kind of step, with its weight and the chance that a theme has it.
+const MOVES: &[(Move, u32, f32)] = &[
+    (|it| it.make_cgroup(), 5, 1.0),
+    (|it| it.remove_cgroup(), 3, 0.7),
+    (|it| it.switch('+'), 6, 1.0),
+    (|it| it.switch('-'), 2, 0.7),
+    (|it| it.switch_off_and_on(), 2, 0.7),
+    (|it| it.set(), 14, 1.0),
+    (|it| it.spawn(), 4, 1.0),
+    (|it| it.fork("spawn"), 3, 0.7),
+    (|it| it.fork("thread"), 3, 0.4),
+    (|it| it.move_task("cgroup.procs"), 6, 0.9),
+    (|it| it.use_threaded(), 6, 0.25),
+    (|it| it.write_core("cgroup.freeze"), 8, 0.3),
+    (|it| it.write_core("cgroup.kill"), 3, 0.3),
+    (|it| it.end_task(), 3, 0.6),
+    (|it| it.signal(), 3, 0.15),
+    (|it| it.use_resources(), 7, 0.9),
+    (|it| it.use_descriptor(), 7, 0.2),
+    (|it| it.delegate(), 7, 0.12),
+    (|it| it.remount(), 2, 0.12),
+    (|it| it.repeat(), 3, 0.8),
+];
+
+pub struct Generator<'a> {
+    rng: &'a mut Rng,
+    interface: &'a Interface,
+    steering: &'a Steering,
+    model: Model,
+    files: Vec<String>,
+    /// The cgroup of the last step. The next is likely to be near it.
+    focus: String,
+}
+
+pub fn fresh(rng: &mut Rng, interface: &Interface, steering: &Steering) -> Sequence {
+    // A controller with more to set is chosen more often.
+    let mut controllers: Vec<String> = Vec::new();
+    for _ in 0..[0, 1, 1, 1, 1, 1, 2, 2][rng.usize(..8)] {
+        let weight = |name: &String| match &**name {
+            "cpuset" | "memory" | "pids" => 6,
+            _ => 1 + writable(interface, name).count().min(3),
+        };
+        let tickets: Vec<&String> = interface.controllers.iter().flat_map(|name| vec![name; weight(name)]).collect();
+        controllers.extend(rng.choice(tickets).filter(|name| !controllers.contains(name)).cloned());
+    }
+    let may_partition = controllers.iter().any(|name| name == "cpuset") && has(interface, "root");
+    let top = if may_partition && rng.f32() < 0.6 { ROOT_CGROUP } else { OWN_CGROUP };
+    let mut generator = Generator::new(rng, interface, steering, &Sequence { top, controllers, actions: Vec::new() });
+    generator.plant();
+    let length = generator.rng.usize(24..=MOST_ACTIONS);
+    generator.grow_to(length)
+}
+
+/// Changes a few of a program's actions, and goes on from where it then ends.
+pub fn mutant(rng: &mut Rng, interface: &Interface, steering: &Steering, parent: &Sequence) -> Sequence {
+    let mut actions = parent.actions.clone();
+    for _ in 0..rng.usize(..3) {
+        let Some((from, to)) = rng.choice(0..actions.len()).zip(rng.choice(0..actions.len())) else { break };
+        match rng.u8(..3) {
+            0 => drop(actions.remove(from)),
+            1 => actions.insert(to, actions[from].clone()),
+            _ => actions.swap(from, to),
+        }
+    }
+    let mut generator = Generator::new(rng, interface, steering, parent);
+    for action in parent.with(actions).tidied().actions.into_iter().take(MOST_ACTIONS - 12) {
+        let steers = |sequence: &Sequence, index: usize| steering.get(&sequence.trigger(index)).copied();
+        let luck = generator.rng.f32();
+        generator.model.push_if(action, |_, sequence, index| steers(sequence, index).is_none_or(|odds| luck >= odds));
+    }
+    generator.model.sequence = generator.model.sequence.clone().tidied();
+    let written = (0..parent.actions.len()).filter_map(|index| Some(parent.write(index)?.file.to_owned()));
+    generator.files.extend(written.filter(|file| !DRIVEN.contains(&file.as_str())).rev().take(2));
+    let length = generator.model.sequence.actions.len() + generator.rng.usize(8..20);
+    generator.grow_to(length.min(MOST_ACTIONS))
+}
+
+fn has(interface: &Interface, variable: &str) -> bool {
+    interface.variables.iter().any(|name| name == variable)
+}
+
+fn writable<'a>(interface: &'a Interface, controller: &str) -> impl Iterator<Item = &'a String> {
+    let is_wanted = move |file: &&String| files::controller_of(file) == controller && !files::facts(file).is_left_alone;
+    interface.files.iter().filter(|(_, access)| access.write).map(|(file, _)| file).filter(is_wanted)
+}
+
+impl<'a> Generator<'a> {
+    fn new(rng: &'a mut Rng, interface: &'a Interface, steering: &'a Steering, like: &Sequence) -> Self {
+        let mut files: Vec<String> = Vec::new();
+        let core = (like.controllers.is_empty() || rng.f32() < 0.15).then_some("cgroup");
+        for controller in like.controllers.iter().map(String::as_str).chain(core) {
+            let all: Vec<&String> = writable(interface, controller).collect();
+            // A controller's limit, or its list of CPUs, is what its other files act on.
+            let main =
+                all.iter().filter(|file| matches!(file.split_once('.'), Some((_, "max" | "cpus" | "max.depth"))));
+            files.extend(main.filter(|_| rng.f32() < 0.7).map(|file| (*file).clone()).collect::<Vec<_>>());
+            files.extend((0..rng.usize(1..=3)).filter_map(|_| rng.choice(&all)).map(|file| (*file).clone()));
+        }
+        if like.top == ROOT_CGROUP {
+            files.extend(["cpuset.cpus", "cpuset.cpus.partition"].map(str::to_owned));
+        }
+        Generator { rng, interface, steering, model: Model::new(like), files, focus: like.top.to_owned() }
+    }
+
+    /// Most of what is worth seeing takes a tree with controllers and a task in it.
+    fn plant(&mut self) {
+        for _ in 0..self.rng.usize(2..=5) {
+            self.make_cgroup();
+        }
+        let parents: Vec<String> = self.model.cgroups.keys().skip(1).cloned().collect();
+        let all: Vec<String> = self.model.sequence.controllers.iter().map(|name| format!("+{name}")).collect();
+        for parent in parents.iter().filter(|_| !all.is_empty()) {
+            if self.model.children(parent).count() > 0 && self.rng.f32() < 0.8 {
+                self.add(format!("write {} {}", join(parent, "cgroup.subtree_control"), quoted(&all)));
+            }
+        }
+        for _ in 0..self.rng.usize(..4) {
+            self.spawn();
+        }
+    }
+
+    fn grow_to(mut self, length: usize) -> Sequence {
+        let theme = MOVES.iter().filter(|(_, _, chance)| self.rng.f32() < *chance);
+        let tickets: Vec<Move> = theme.flat_map(|(step, weight, _)| vec![*step; *weight as usize]).collect();
+        for _ in 0..length * 20 {
+            if self.model.sequence.actions.len() < length {
+                tickets[self.rng.usize(..tickets.len())](&mut self);
+            }
+        }
+        if self.rng.f32() < 0.3 {
+            self.model
+                .children(self.model.sequence.top)
+                .cloned()
+                .collect::<Vec<_>>()
+                .iter()
+                .for_each(|it| self.raze(it));
+        }
+        self.model.sequence.tidied()
+    }
+
+    fn add(&mut self, line: String) -> Option<()> {
+        let (refusal, luck) = (self.rng.f32(), self.rng.f32());
+        let wanted = |is_accepted: bool, sequence: &Sequence, index: usize| {
+            (is_accepted || refusal < REFUSED)
+                && self.steering.get(&sequence.trigger(index)).is_none_or(|odds| luck >= *odds)
+        };
+        self.model.push_if(Action::new(&line), wanted).then_some(())
+    }
+
+    fn pick<T: Copy>(&mut self, among: &[T]) -> T {
+        among[self.rng.usize(..among.len())]
+    }
+
+    fn cgroup(&mut self) -> Option<String> {
+        let (top, focus) = (self.model.sequence.top, &self.focus);
+        let weight = |path: &String| match path {
+            _ if path == top => usize::from(top == OWN_CGROUP),
+            _ if is_within(path, focus) || is_within(focus, path) => 6,
+            _ => 3,
+        };
+        let tickets: Vec<&String> = self.model.cgroups.keys().flat_map(|path| vec![path; weight(path)]).collect();
+        self.focus = self.rng.choice(tickets)?.clone();
+        Some(self.focus.clone())
+    }
+
+    fn task(&mut self, fits: impl Fn(&Model, &ModelTask) -> bool) -> Option<String> {
+        let tasks: Vec<&ModelTask> = self.model.tasks.iter().filter(|task| fits(&self.model, task)).collect();
+        let task = self.rng.choice(tasks)?;
+        self.focus.clone_from(&task.cgroup);
+        Some(task.name.clone())
+    }
+
+    fn actor(&mut self) -> Option<String> {
+        self.task(Model::takes_steps)
+    }
+
+    fn any_task(&mut self) -> Option<String> {
+        self.task(|_, task| task.life != Life::Gone)
+    }
+
+    fn new_worker(&self) -> Option<char> {
+        let is_free =
+            |name: &char| self.model.sequence.actions.iter().all(|it| it.newborn() != Some(&name.to_string()));
+        WORKERS.chars().find(is_free).filter(|_| self.model.living_within(OWN_CGROUP).count() < MOST_LIVING)
+    }
+
+    fn value(&mut self, file: &str) -> Option<&'static str> {
+        let rows = files::facts(file).values;
+        let usual = rows.get(USUAL).filter(|_| !DRIVEN.contains(&file) && self.rng.f32() >= UNUSUAL);
+        let unusual: Vec<&Vec<String>> = rows.iter().filter(|(name, _)| *name != USUAL).map(|(_, row)| row).collect();
+        let row = usual.or(self.rng.choice(unusual))?;
+        let value = self.rng.choice(row)?;
+        (!value.contains("$dev") || has(self.interface, "dev")).then_some(value)
+    }
+
+    fn new_path(&mut self) -> Option<String> {
+        let top = self.model.sequence.top;
+        let parent = self.cgroup().filter(|_| self.rng.f32() < 0.7).unwrap_or(top.to_owned());
+        let depth = self.model.cgroups.keys().filter(|above| is_within(&parent, above)).count() - 1;
+        let names = LEVELS.get(depth).filter(|_| self.model.cgroups.len() < MOST_CGROUPS)?;
+        let path = names.iter().map(|name| join(&parent, name)).find(|path| !self.model.cgroups.contains_key(path))?;
+        self.focus.clone_from(&path);
+        Some(path)
+    }
+
+    fn make_cgroup(&mut self) -> Option<()> {
+        let path = self.new_path()?;
+        self.add(format!("mkdir {path}"))
+    }
+
+    /// Empties a subtree in one way or another, and removes it.
+    fn raze(&mut self, path: &str) {
+        let inside: Vec<ModelTask> = self.model.living_within(path).cloned().collect();
+        for ModelTask { name, process, .. } in inside {
+            let refuge = self.cgroup().filter(|other| !is_within(other, path) && self.rng.bool());
+            refuge.and_then(|refuge| self.add(format!("write {} ${name}", join(&refuge, "cgroup.procs"))));
+            if self.model.living_within(path).any(|task| task.name == name) {
+                self.add(format!("signal ${name} KILL"));
+                self.rng.bool().then(|| self.add(format!("reap {process}")));
+            }
+        }
+        let doomed: Vec<String> = self.model.cgroups.keys().filter(|it| is_within(it, path)).rev().cloned().collect();
+        for cgroup in doomed {
+            self.add(format!("rmdir {cgroup}"));
+        }
+    }
+
+    fn remove_cgroup(&mut self) -> Option<()> {
+        let path = self.cgroup().filter(|path| path != self.model.sequence.top)?;
+        if self.model.children(&path).count() > 1 || self.rng.f32() < 0.3 {
+            return self.add(format!("rmdir {path}"));
+        }
+        self.raze(&path);
+        self.rng.bool().then(|| self.add(format!("mkdir {path}")))?
+    }
+
+    fn switch(&mut self, sign: char) -> Option<()> {
+        let path = self.cgroup()?;
+        let is_wanted = |name: &&String| self.model.cgroups[&path].enabled.contains(*name) == (sign == '-');
+        let names: Vec<&String> = self.model.sequence.controllers.iter().filter(is_wanted).collect();
+        let count = self.rng.choice(1..names.len() + 1)?;
+        let words: Vec<String> =
+            self.rng.choose_multiple(names, count).iter().map(|it| format!("{sign}{it}")).collect();
+        self.add(format!("write {} {}", join(&path, "cgroup.subtree_control"), quoted(&words)))
+    }
+
+    fn switch_off_and_on(&mut self) -> Option<()> {
+        let (path, name) = (self.cgroup()?, self.rng.choice(&self.model.sequence.controllers)?.clone());
+        let users =
+            self.model.cgroups.iter().filter(|(it, cgroup)| is_within(it, &path) && cgroup.enabled.contains(&name));
+        let files: Vec<String> = users.map(|(it, _)| join(it, "cgroup.subtree_control")).collect();
+        files.iter().rev().try_for_each(|file| self.add(format!("write {file} -{name}")))?;
+        files.iter().try_for_each(|file| self.add(format!("write {file} +{name}")))
+    }
+
+    fn set(&mut self) -> Option<()> {
+        let (path, file) = (self.cgroup()?, self.rng.choice(&self.files)?.clone());
+        let value = self.value(&file)?;
+        self.model.has_controller(&path, files::controller_of(&file)).then_some(())?;
+        self.add(format!("write {} {value}", join(&path, &file)))
+    }
+
+    fn write_core(&mut self, file: &str) -> Option<()> {
+        let (path, value) = (self.cgroup()?, self.rng.choice(&files::facts(file).values[USUAL])?);
+        self.interface.files.get(file)?;
+        self.add(format!("write {} {value}", join(&path, file)))
+    }
+
+    fn spawn(&mut self) -> Option<()> {
+        let (name, path) = (self.new_worker()?, self.cgroup()?);
+        self.add(format!("spawn {name} in {path}"))
+    }
+
+    fn fork(&mut self, verb: &str) -> Option<()> {
+        let (name, maker) = (self.new_worker()?, self.actor()?);
+        match self.cgroup().filter(|_| verb == "spawn" && self.rng.f32() < 0.25) {
+            Some(path) => self.add(format!("{maker}: spawn {name} in {path}")),
+            None => self.add(format!("{maker}: {verb} {name}")),
+        }
+    }
+
+    fn move_task(&mut self, file: &str) -> Option<()> {
+        let (task, path) = (self.any_task()?, self.cgroup()?);
+        self.add(format!("write {} ${task}", join(&path, file)))
+    }
+
+    fn use_threaded(&mut self) -> Option<()> {
+        match self.rng.u8(..5) {
+            0 => self.write_core("cgroup.type"),
+            1 => self.make_cgroup().and_then(|()| self.add(format!("write {}/cgroup.type threaded", self.focus))),
+            2 => self.fork("thread"),
+            _ => self.move_task("cgroup.threads"),
+        }
+    }
+
+    fn end_task(&mut self) -> Option<()> {
+        let line = match self.rng.u8(..6) {
+            0 => format!("{}: exit", self.actor()?),
+            1 => format!("{}: exit-thread", self.actor()?),
+            2 => format!("signal ${} KILL", self.any_task()?),
+            _ => format!("reap {}", self.task(|_, task| task.life == Life::Zombie)?),
+        };
+        self.add(line)
+    }
+
+    fn signal(&mut self) -> Option<()> {
+        let task = self.task(|_, task| task.is_alive())?;
+        let signal = if self.model.task(&task)?.life == Life::Stopped { "CONT" } else { "STOP" };
+        self.add(format!("signal ${task} {signal}"))
+    }
+
+    /// Has a task take what one of the theme's controllers hands out.
+    fn use_resources(&mut self) -> Option<()> {
+        let controller = self.rng.choice(&self.model.sequence.controllers)?.clone();
+        let (task, name) = (self.actor()?, self.pick(&["m", "n"]));
+        let line = match (&*controller, self.rng.u8(..4)) {
+            ("memory" | "hugetlb", 0) => format!("{task}: close {name}"),
+            ("memory", _) => format!("{task}: alloc {name} 4M/$page{}", self.pick(&["", "", " shared"])),
+            ("hugetlb", _) if has(self.interface, "root") => {
+                format!("{task}: {} {name} 2M/$page hugetlb", self.pick(&["alloc", "alloc", "map"]))
+            }
+            ("cpuset", 0 | 1) => format!("pin ${task} {}", self.pick(&["0", "1", "2", "0-1", "1-2", "0-2"])),
+            ("cpu", 0) => format!("policy ${task} {}", self.pick(&["other", "batch", "idle", "fifo"])),
+            ("pids", _) => return self.fork("spawn"),
+            _ => return None,
+        };
+        self.add(line)
+    }
+
+    /// Keeps a cgroup or one of its files open across other steps.
+    fn use_descriptor(&mut self) -> Option<()> {
+        let opened: Vec<&Action> = self.model.sequence.actions.iter().filter(|action| action.verb == "open").collect();
+        let Some(open) = self.rng.choice(&opened).filter(|_| opened.len() > 1 || self.rng.bool()) else {
+            let name = ["g", "h"].get(opened.len())?;
+            let (path, own) = (self.cgroup()?, self.rng.choice(&self.files).cloned().unwrap_or_default());
+            let file = self.pick(&["", "cgroup.procs", "cgroup.events", &own, &own]);
+            return match self.interface.files.get(file) {
+                Some(_) if files::facts(file).kind == ReadingKind::Presence => None,
+                Some(access) if access.read => {
+                    self.add(format!("open {name} {}{}", join(&path, file), if access.write { " rw" } else { "" }))
+                }
+                _ => self.add(format!("open {name} {path}")),
+            };
+        };
+        let (name, file) = (open.word(0).to_owned(), split_path(open.word(1)).1.to_owned());
+        let line = match self.interface.files.get(&file) {
+            None => format!("spawn {} in &{name}", self.new_worker()?),
+            Some(access) if !access.write || self.rng.f32() < 0.3 => format!("read &{name}"),
+            Some(_) if file == "cgroup.procs" => format!("write &{name} ${}", self.any_task()?),
+            Some(_) => format!("write &{name} {}", self.value(&file)?),
+        };
+        self.add(line)
+    }
+
+    /// Hands a subtree to a user or to a namespace, and has its tasks act in it.
+    fn delegate(&mut self) -> Option<()> {
+        let (actor, other, path) = (self.actor()?, self.any_task()?, self.cgroup()?);
+        let is_alone = self.model.tasks.iter().filter(|task| task.process == actor).count() == 1;
+        let line = match self.rng.u8(..9) {
+            0 | 1 if has(self.interface, "user") => format!("delegate {path} $user"),
+            2 if has(self.interface, "user") && is_alone => format!("{actor}: become $user"),
+            3 => format!("{actor}: unshare cgroup"),
+            4 => format!("{actor}: cgroup ${other}"),
+            5 => format!("{actor}: mkdir {}", self.new_path()?),
+            6 => {
+                let file = self.rng.choice(&self.files)?.clone();
+                let is_harmless = !files::facts(&file).starves;
+                format!("{actor}: write {} {}", join(&path, &file), self.value(&file).filter(|_| is_harmless)?)
+            }
+            _ => format!("{actor}: write {} ${other}", join(&path, "cgroup.procs")),
+        };
+        self.add(line)
+    }
+
+    fn remount(&mut self) -> Option<()> {
+        let is_of_theme = |option: &&String| {
+            let controller = option.split_once('_').map(|(controller, _)| controller);
+            controller.is_none_or(|name| self.model.sequence.controllers.iter().any(|it| it == name))
+        };
+        let options: Vec<&String> = self.interface.mount_options.iter().filter(is_of_theme).collect();
+        let (option, sign) = (self.rng.choice(options)?, self.pick(&['+', '+', '-']));
+        self.add(format!("option {sign}{option}"))
+    }
+
+    /// Takes an earlier write again, or undoes it, now that things have changed.
+    fn repeat(&mut self) -> Option<()> {
+        let sequence = &self.model.sequence;
+        let writes: Vec<usize> = (0..sequence.actions.len()).filter(|index| sequence.write(*index).is_some()).collect();
+        let index = self.rng.choice(writes)?;
+        let (mut action, file) = (sequence.actions[index].clone(), sequence.write(index)?.file);
+        if let Some(usual) = files::facts(file).values.get(USUAL).filter(|_| self.rng.bool()) {
+            action.words[1].clone_from(usual.last()?);
+        }
+        self.add(action.to_string())
+    }
+}
+
+fn quoted(words: &[String]) -> String {
+    if let [word] = words { word.clone() } else { format!("\"{}\"", words.join(" ")) }
+}

@@ -1,0 +1,133 @@
+//! The oracle of invariants: the statements of `cgroup-v2.rst` that relate two readings.
+
+mod controllers;
+mod core;
+
+use peakrig_language::Reading;
+use peakrig_language::explore::Effect;
+
+use super::anomaly::{Anomaly, Oracle, Promise};
+use super::compare::{self, Contrast};
+use super::sequence::{Action, FileWrite, ROOT_CGROUP, Sequence, is_within};
+use super::state::{State, Subject, exactly, text_of, word};
+
+struct Invariant {
+    promise: Promise,
+    breaches: fn(&mut Moment<'_>) -> Option<()>,
+}
+
+const fn invariant(
+    section: &'static str,
+    text: &'static str,
+    breaches: fn(&mut Moment<'_>) -> Option<()>,
+) -> Invariant {
+    Invariant { promise: Promise { section, text }, breaches }
+}
+
+/// One step, the states around it, and what has been found wrong with them.
+struct Moment<'a> {
+    sequence: &'a Sequence,
+    /// Null at the start.
+    action: Option<&'a Action>,
+    write: Option<FileWrite<'a>>,
+    effect: &'a Effect,
+    before: &'a State,
+    state: &'a State,
+    breaches: Vec<Contrast>,
+}
+
+impl<'a> Moment<'a> {
+    /// The root is left out, since the rest of the guest lives there too.
+    fn cgroups(&self) -> Vec<&'a str> {
+        self.state.cgroups().filter(|cgroup| *cgroup != ROOT_CGROUP).collect()
+    }
+
+    /// Each cgroup that has a parent, with it.
+    fn pairs(&self) -> Vec<(&'a str, &'a str)> {
+        self.state.cgroups().filter_map(|cgroup| Some((cgroup, self.state.parent(cgroup)?))).collect()
+    }
+
+    /// A cgroup and its ancestors.
+    fn chain(&self, cgroup: &str) -> Vec<&'a str> {
+        self.cgroups().into_iter().filter(|above| is_within(cgroup, above)).collect()
+    }
+
+    fn is_done(&self) -> bool {
+        self.effect.result.as_ref().and_then(text_of).is_some()
+    }
+
+    fn errno(&self) -> Option<&'a str> {
+        if let Some(Reading::Errno(errno)) = &self.effect.result { Some(errno) } else { None }
+    }
+
+    /// An item that is there must pass `holds`, which `expected` says in the language.
+    fn expect(&mut self, (owner, item, key): Place<'_>, holds: impl Fn(&str) -> bool, expected: impl Fn() -> String) {
+        if let Some(text) = self.state.field(owner, item, key).filter(|text| !holds(text)) {
+            let found = exactly(item, &Reading::Value(text.to_owned()));
+            self.breaches.push((Subject::item(owner, item, key), expected(), found));
+        }
+    }
+
+    fn expect_text(&mut self, place: Place<'_>, wanted: &str) {
+        self.expect(place, |text| text == wanted, || word(wanted));
+    }
+
+    fn expect_words(&mut self, place: Place<'_>, wanted: &[&str]) {
+        let holds = |text: &str| {
+            text.split_whitespace().count() == wanted.len() && text.split_whitespace().all(|it| wanted.contains(&it))
+        };
+        self.expect(place, holds, || if wanted.is_empty() { word("") } else { format!("words {}", wanted.join(" ")) });
+    }
+
+    fn expect_at_least(&mut self, place: Place<'_>, least: u64) {
+        self.expect(
+            place,
+            |text| text.parse().ok().is_none_or(|number: u64| number >= least),
+            || format!(">= {least}"),
+        );
+    }
+
+    fn expect_at_most(&mut self, place: Place<'_>, most: u64) {
+        self.expect(place, |text| text.parse().ok().is_none_or(|number: u64| number <= most), || format!("<= {most}"));
+    }
+
+    /// The step must give `errno` if a limit `is_hit`, and only then.
+    fn expect_refusal(&mut self, is_hit: bool, errno: &str) {
+        if let Some(result) = &self.effect.result
+            && if is_hit { self.is_done() } else { self.errno() == Some(errno) }
+        {
+            self.breaches.push((
+                Subject::Result,
+                if is_hit { errno } else { "ok" }.to_owned(),
+                compare::result(result),
+            ));
+        }
+    }
+}
+
+/// A cgroup or a task, one of its items, and perhaps a key.
+type Place<'a> = (&'a str, &'a str, Option<&'a str>);
+
+/// In the order of the steps. A breach that lasts is given once.
+pub fn breaches(sequence: &Sequence, effects: &[Effect]) -> Vec<Anomaly> {
+    let (mut state, mut anomalies) = (State::default(), Vec::<Anomaly>::new());
+    for (after, effect) in effects.iter().enumerate() {
+        let before = state.clone();
+        state.apply(effect);
+        let index = after.checked_sub(1);
+        let (action, write) = (index.map(|it| &sequence.actions[it]), index.and_then(|it| sequence.write(it)));
+        let mut moment =
+            Moment { sequence, action, write, effect, before: &before, state: &state, breaches: Vec::new() };
+        for Invariant { promise, breaches } in core::INVARIANTS.iter().chain(controllers::INVARIANTS) {
+            breaches(&mut moment);
+            for (subject, expected, found) in moment.breaches.drain(..) {
+                let promise = Some(*promise);
+                if !anomalies.iter().any(|earlier| earlier.subject == subject && earlier.promise == promise) {
+                    anomalies
+                        .push(Anomaly { promise, ..Anomaly::new(Oracle::Invariant, after, subject, expected, found) });
+                }
+            }
+        }
+    }
+    anomalies
+}

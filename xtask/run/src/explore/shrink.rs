@@ -1,0 +1,197 @@
+//! Makes a program smaller and plainer for as long as it keeps its anomaly.
+
+use indexmap::IndexSet;
+
+use super::files::{self, USUAL};
+use super::sequence::{Action, OWN_CGROUP, ROOT_CGROUP, Sequence, is_within, join, split_path};
+
+/// Gives the candidates that are worth a try, the boldest first.
+type Pass = fn(&Sequence) -> Vec<Sequence>;
+
+/// Each candidate is smaller than its origin, or as long and earlier in a fixed order, so shrinking ends.
+const PASSES: &[Pass] = &[without_groups, without_one, merged_cgroups, shortcuts, lower_limits, without_one, plainer];
+
+/// `keeps` says after how many of a candidate's actions the anomaly shows, if it does. No single action of the
+/// result can be left out.
+pub fn shrink<E>(
+    mut best: Sequence,
+    mut keeps: impl FnMut(&Sequence) -> Result<Option<usize>, E>,
+) -> Result<Sequence, E> {
+    let mut refused = std::collections::HashSet::new();
+    loop {
+        let before = best.clone();
+        for pass in PASSES {
+            // The candidates before one that is kept have had their turn.
+            let mut turn = 0;
+            while let Some(candidate) = pass(&best).into_iter().nth(turn) {
+                let is_untried = candidate != best && !refused.contains(&candidate);
+                match if is_untried { keeps(&candidate)? } else { None } {
+                    Some(after) => best = candidate.first(after),
+                    None => {
+                        refused.insert(candidate);
+                        turn += 1;
+                    }
+                }
+            }
+        }
+        if best == before {
+            return Ok(best);
+        }
+    }
+}
+
+fn without(sequence: &Sequence, goes: impl Fn(usize, &Action) -> bool) -> Sequence {
+    let kept = sequence.actions.iter().enumerate().filter(|(index, action)| !goes(*index, action));
+    sequence.with(kept.map(|(_, action)| action.clone())).tidied()
+}
+
+fn cgroups(sequence: &Sequence) -> IndexSet<&str> {
+    sequence.actions.iter().filter(|action| action.verb == "mkdir").map(|action| action.word(0)).collect()
+}
+
+/// All that has to do with a cgroup, a worker or a kind of step, but for the last action.
+fn without_groups(sequence: &Sequence) -> Vec<Sequence> {
+    let Some(last) = sequence.actions.last() else { return Vec::new() };
+    let names = |action: &Action, cgroup: &str| action.words.iter().any(|word| is_within(word, cgroup));
+    let subtrees = cgroups(sequence).into_iter().filter(|cgroup| !names(last, cgroup));
+    let mut candidates: Vec<Sequence> = subtrees.map(|cgroup| without(sequence, |_, it| names(it, cgroup))).collect();
+    let workers = sequence.actions.iter().filter_map(Action::newborn).filter(|it| last.workers().all(|own| own != *it));
+    candidates.extend(workers.map(|name| without(sequence, |_, action| action.newborn() == Some(name))));
+    let end = sequence.actions.len() - 1;
+    let of_shape = |shape: &String| without(sequence, |index, _| index < end && sequence.shape(index) == *shape);
+    candidates.extend(sequence.essentials().iter().map(of_shape));
+    candidates.retain(|candidate| candidate.actions.last() == Some(last) && candidate.actions.len() < end);
+    candidates.sort_by_key(|candidate| candidate.actions.len());
+    candidates
+}
+
+fn without_one(sequence: &Sequence) -> Vec<Sequence> {
+    (0..sequence.actions.len()).rev().map(|gone| without(sequence, |index, _| index == gone)).collect()
+}
+
+fn with_words(sequence: &Sequence, replace: impl Fn(&str) -> Option<String>) -> Sequence {
+    let reword = |action: &Action| Action {
+        words: action.words.iter().map(|word| replace(word).unwrap_or_else(|| word.clone())).collect(),
+        ..action.clone()
+    };
+    sequence.with(sequence.actions.iter().map(reword))
+}
+
+/// The subtree at `from` is at `to` instead.
+fn moved(sequence: &Sequence, from: &str, to: &str) -> Sequence {
+    with_words(sequence, |word| {
+        let rest = word.strip_prefix(from).filter(|_| is_within(word, from))?;
+        Some(rest.strip_prefix('/').map_or(to.to_owned(), |rest| join(to, rest)))
+    })
+}
+
+/// One cgroup stands for two, or its children take its place.
+fn merged_cgroups(sequence: &Sequence) -> Vec<Sequence> {
+    let mut candidates = Vec::new();
+    for cgroup in cgroups(sequence) {
+        let parent = split_path(cgroup).0;
+        let unmade = without(sequence, |_, action| action.verb == "mkdir" && action.word(0) == cgroup);
+        let is_its_own = |word: &String| word == cgroup || (split_path(word).0 == cgroup && word.contains('.'));
+        candidates.push(moved(&without(sequence, |_, action| action.words.iter().any(is_its_own)), cgroup, parent));
+        let others = cgroups(sequence).into_iter().filter(|other| *other != cgroup && !is_within(other, cgroup));
+        candidates.extend(others.map(|other| moved(&unmade, cgroup, other)));
+    }
+    candidates
+}
+
+fn replaced(sequence: &Sequence, index: usize, line: &str) -> Sequence {
+    let mut candidate = sequence.clone();
+    candidate.actions[index] = Action::new(line);
+    candidate
+}
+
+/// A task is born where it would have been moved or forked.
+fn shortcuts(sequence: &Sequence) -> Vec<Sequence> {
+    let mut candidates = Vec::new();
+    for (birth, action) in sequence.actions.iter().enumerate().filter(|(_, action)| action.newborn().is_some()) {
+        let name = action.word(0);
+        let moves = (birth..sequence.actions.len()).filter_map(|index| Some((index, sequence.write(index)?)));
+        for (index, write) in moves.filter(|(_, write)| write.value.strip_prefix('$') == Some(name)) {
+            let in_place = replaced(sequence, index, &format!("spawn {name} in {}", write.cgroup));
+            candidates.push(without(&in_place, |other, _| other == birth));
+        }
+        if action.worker.is_some() {
+            let born_in = |cgroup: &str| replaced(sequence, birth, &format!("spawn {name} in {cgroup}"));
+            candidates.extend(cgroups(sequence).into_iter().map(born_in));
+        }
+    }
+    candidates
+}
+
+/// A limit is reached with one task or cgroup less.
+fn lower_limits(sequence: &Sequence) -> Vec<Sequence> {
+    let mut candidates = Vec::new();
+    for (index, write) in (0..sequence.actions.len()).filter_map(|index| Some((index, sequence.write(index)?))) {
+        let Some(limit @ 1..=3) = write.value.parse::<u8>().ok().filter(|_| write.file.contains(".max")) else {
+            continue;
+        };
+        let mut lowered = sequence.clone();
+        lowered.actions[index].words[1] = (limit - 1).to_string();
+        let counts = |action: &Action| {
+            if write.file == "pids.max" { action.newborn().is_some() } else { action.verb == "mkdir" }
+        };
+        let counted = sequence.actions.iter().enumerate().filter(|(_, action)| counts(action));
+        candidates.extend(counted.map(|(gone, _)| without(&lowered, |other, _| other == gone)));
+    }
+    candidates
+}
+
+/// The cgroups are `a`, `b` and so on, and the workers `p`, `q` and so on, in the order in which they are made.
+pub fn renamed(sequence: &Sequence) -> Sequence {
+    let folders: IndexSet<&str> = cgroups(sequence).into_iter().map(|path| split_path(path).1).collect();
+    let workers: IndexSet<&str> = sequence.actions.iter().filter_map(Action::newborn).collect();
+    let nth = |first: u8, names: &IndexSet<&str>, name: &str| {
+        Some(char::from(first + names.get_index_of(name)? as u8).to_string())
+    };
+    let worker = |name: &str| nth(b'p', &workers, name);
+    let part = |part: &str| match part.strip_prefix('$') {
+        Some(name) => worker(name).map(|name| format!("${name}")),
+        None => nth(b'a', &folders, part).or_else(|| worker(part)),
+    };
+    let word =
+        |word: &str| Some(word.split('/').map(|it| part(it).unwrap_or(it.to_owned())).collect::<Vec<_>>().join("/"));
+    let mut renamed = with_words(sequence, word);
+    renamed.actions.iter_mut().for_each(|action| action.worker = action.worker.as_deref().and_then(worker));
+    renamed
+}
+
+/// As many steps, with less in them, and with the first file and value that will do.
+fn plainer(sequence: &Sequence) -> Vec<Sequence> {
+    let mut candidates = Vec::new();
+    if sequence.top == ROOT_CGROUP {
+        candidates.push(Sequence { top: OWN_CGROUP, ..moved(sequence, ROOT_CGROUP, OWN_CGROUP) });
+    }
+    for name in &sequence.controllers {
+        let mut fewer = with_words(sequence, |word| {
+            let kept: Vec<&str> = word.strip_prefix('"')?.trim_end_matches('"').split(' ').collect();
+            let others: Vec<&str> =
+                kept.iter().copied().filter(|it| it.trim_start_matches(['+', '-']) != name).collect();
+            if let [only] = others[..] { (others != kept).then(|| only.to_owned()) } else { None }
+        });
+        fewer.controllers.retain(|other| other != name);
+        candidates.push(fewer);
+    }
+    for (index, action) in sequence.actions.iter().enumerate() {
+        if action.worker.is_some() && matches!(&*action.verb, "write" | "mkdir") {
+            candidates.push(replaced(sequence, index, &Action { worker: None, ..action.clone() }.to_string()));
+        }
+        let Some(write) = sequence.write(index).filter(|_| action.worker.is_none()) else { continue };
+        let facts = files::facts(write.file);
+        let row = facts.row_of(write.value);
+        let is_related = |peer: &&String| files::controller_of(peer) == files::controller_of(write.file);
+        let peers = facts.peers.iter().take_while(|peer| *peer != write.file && row != USUAL).filter(is_related);
+        let files = peers.map(String::as_str).filter(|peer| !peer.contains('*')).take(1);
+        let files = files.chain(action.word(0).starts_with('&').then_some(write.file));
+        let written =
+            |file: &str, value: &str| replaced(sequence, index, &format!("write {} {value}", join(write.cgroup, file)));
+        candidates.extend(files.map(|file| written(file, write.value)));
+        let first = facts.values.get(row).and_then(|values| values.first()).filter(|_| row != USUAL);
+        candidates.extend(first.filter(|_| !action.word(0).starts_with('&')).map(|value| written(write.file, value)));
+    }
+    candidates
+}
