@@ -29,6 +29,9 @@ inputs:
   token:
     description: The token that pushes the branch and opens that pull request
     default: ${{ github.token }}
+  explore:
+    description: Arguments for `peakrig explore`, such as `6.12 7.3 --time 10m`. If given, it runs too, and a finding fails the job
+    default: ""
   binary:
     description: A peakrig to use. By default the action builds its own, and caches it
     default: ""
@@ -161,6 +164,30 @@ runs:
         include-hidden-files: true
         overwrite: true
 
+    - id: explore
+      name: Explore
+      if: inputs.explore != ''
+      shell: bash
+      env:
+        MATRIX: ${{ inputs.matrix }}
+        ARGS: ${{ inputs.explore }}
+      run: |
+        home=$RUNNER_TEMP/peakrig
+        if [ -n "$MATRIX" ]; then export PEAKRIG_MATRIX=$MATRIX; fi
+        xargs -r printf '%s\0' <<< "$ARGS" > "$home/arguments"
+        mapfile -d '' arguments < "$home/arguments"
+        status=0
+        peakrig explore --out="$home/found" "${arguments[@]}" > "$home/found.txt" || status=$?
+        echo "status=$status" >> "$GITHUB_OUTPUT"
+        { printf '\n## Explore\n\n'; sed 's/^/    /' "$home/found.txt"; } | tee -a "$GITHUB_STEP_SUMMARY"
+    - if: inputs.explore != '' && inputs.artifact != ''
+      uses: actions/upload-artifact@v7
+      with:
+        name: ${{ steps.setup.outputs.artifact }}-found
+        path: ${{ runner.temp }}/peakrig/found
+        if-no-files-found: ignore
+        overwrite: true
+
     # Also after a failure, so that a slow archive is not asked for the same files again.
     - id: trim
       name: Trim the cache
@@ -195,8 +222,9 @@ runs:
       run: |
         "$GITHUB_ACTION_PATH/.github/scripts/pull-request.sh" "$FOLDER" "$RUNNER_TEMP/peakrig/body.md"
 
-    - name: Fail on drift or errors
+    - name: Fail on drift, findings or errors
       shell: bash
       env:
         STATUS: ${{ steps.run.outputs.status }}
-      run: exit "$STATUS"
+        EXPLORED: ${{ steps.explore.outputs.status }}
+      run: exit $((STATUS ? STATUS : ${EXPLORED:-0}))

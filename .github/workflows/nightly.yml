@@ -75,6 +75,51 @@ jobs:
           args: --shard ${{ matrix.shard }}/${{ env.SHARDS }}
           artifact: shard-${{ matrix.shard }}
 
+  explore:
+    needs: pins
+    runs-on: ubuntu-latest
+    strategy:
+      fail-fast: false
+      matrix:
+        kernels: ["7.2 7.3", "7.3 latest", latest]
+    steps:
+      - uses: actions/checkout@v7
+      - uses: actions/download-artifact@v8
+        with:
+          name: tonight
+      # What earlier nights have found is not reported again.
+      - uses: actions/cache/restore@v6
+        with:
+          path: known
+          key: known-${{ strategy.job-index }}-${{ github.run_id }}
+          restore-keys: known-${{ strategy.job-index }}-
+      - name: Explore
+        env:
+          KERNELS: ${{ matrix.kernels }}
+          SEED: ${{ github.run_id }}${{ strategy.job-index }}
+        run: |
+          tar -xf tonight.tar
+          .github/scripts/kvm.sh
+          mkdir -p known
+          read -ra kernels <<< "$KERNELS"
+          status=0
+          tonight/peakrig explore "${kernels[@]}" --time 20m --seed "$SEED" --known known --out found > found.txt || status=$?
+          sed 's/^/    /' found.txt | tee -a "$GITHUB_STEP_SUMMARY"
+          find found -maxdepth 1 -name '*.checks' -printf '%f\0' | xargs -0r -I{} cp found/{} "known/$SEED-{}"
+          exit "$status"
+      - if: ${{ !cancelled() }}
+        uses: actions/cache/save@v6
+        with:
+          path: known
+          key: known-${{ strategy.job-index }}-${{ github.run_id }}-${{ github.run_attempt }}
+      - if: ${{ !cancelled() }}
+        uses: actions/upload-artifact@v7
+        with:
+          name: found-${{ strategy.job-index }}
+          path: found
+          if-no-files-found: ignore
+          overwrite: true
+
   report:
     needs: [pins, shard]
     if: ${{ !cancelled() && needs.pins.result == 'success' }}
