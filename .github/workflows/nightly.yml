@@ -75,6 +75,24 @@ jobs:
           args: --shard ${{ matrix.shard }}/${{ env.SHARDS }}
           artifact: shard-${{ matrix.shard }}
 
+  # Apart from the shards, so that an outage of a distribution's archive does not fail their report.
+  distributions:
+    needs: pins
+    runs-on: ubuntu-latest
+    steps:
+      - uses: actions/checkout@v7
+      - uses: actions/download-artifact@v8
+        with:
+          name: tonight
+      - name: Take tonight's rig and pins
+        run: tar -xf tonight.tar
+      - name: Run the distributions' present kernels
+        uses: ./
+        with:
+          binary: tonight/peakrig
+          profile: distributions
+          artifact: distributions
+
   explore:
     needs: pins
     runs-on: ubuntu-latest

@@ -31,6 +31,7 @@ jobs:
           - nested-kvm.py --here
           - real-faults.py
           - reproducers.py
+          - rpm-kernels.py
           - slow-archive.py
           - soak.py arm64
           - soak.py families
@@ -47,7 +48,7 @@ jobs:
       - name: Install what kernel builds and the scripts need
         run: |
           sudo apt-get update -qq
-          sudo apt-get install -y -qq bc bison flex gdb libelf-dev python3-yaml squid
+          sudo apt-get install -y -qq bc bison createrepo-c flex gdb libelf-dev python3-yaml rpm squid time zstd
           .github/scripts/kvm.sh
       - name: Build the rig
         run: cargo build --locked --bin peakrig
