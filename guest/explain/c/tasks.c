@@ -144,7 +144,7 @@ static int is_responsive(struct worker *w)
 static int settle(void)
 {
 	mkdir("../settle", 0755);
-	for (int round = 0; round < 2; round++) {
+	for (int round = 0; round < 3; round++) {
 		long long since = now();
 
 		if (round && (mkdir("../settle/marker", 0755) || rmdir("../settle/marker")))

@@ -227,6 +227,11 @@ impl Vm {
         Instant::now()
     }
 
+    /// For another thread to move the deadline of a job that is running.
+    pub fn watch(&self) -> std::sync::Arc<super::watch::Watch> {
+        self.qemu.watch.clone()
+    }
+
     /// Says whether the connection was cut.
     pub fn end(&mut self, name: &'static str, start: Instant) -> bool {
         let seconds = start.elapsed().as_secs_f64();

@@ -233,8 +233,13 @@ impl Watch {
 
     /// Starts a stage. If it has a `connection`, the limit ends only that.
     pub fn begin(&self, limit: Option<Duration>, connection: Option<UnixStream>) {
+        self.update(|seen| (seen.connection, seen.was_stopped) = (connection, false));
+        self.set_limit(limit);
+    }
+
+    /// Gives the present stage this long from now.
+    pub fn set_limit(&self, limit: Option<Duration>) {
         self.update(|seen| {
-            (seen.connection, seen.was_stopped) = (connection, false);
             if seen.doom.is_none() {
                 seen.deadline = limit.and_then(|limit| Some((Instant::now().checked_add(limit)?, limit)));
             }

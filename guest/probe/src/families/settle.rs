@@ -23,12 +23,16 @@ pub fn settle(workers: &Workers, top: &Path) -> Reply {
 /// that is removed now, and its end can be seen.
 pub fn await_removals(top: &Path) -> Reply {
     let beside = top.with_file_name("probe");
-    fs::create_dir(beside.join("marker"))?;
-    fs::remove_dir(beside.join("marker"))?;
     let stat = File::open(beside.join("cgroup.stat"))?;
     let is_gone = || {
         std::thread::sleep(TICK);
         cgroup::reread(&stat).is_ok_and(|text| cgroup::value_of(&text, "nr_dying_descendants") == Some(0))
     };
-    if Patience::outlast(is_gone) { done() } else { Err(Failure::Silent) }
+    // The first marker may overtake what another CPU has queued for the same grace period.
+    for _ in 0..2 {
+        fs::create_dir(beside.join("marker"))?;
+        fs::remove_dir(beside.join("marker"))?;
+        Patience::outlast(is_gone).then_some(()).ok_or(Failure::Silent)?;
+    }
+    done()
 }

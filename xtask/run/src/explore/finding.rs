@@ -25,6 +25,7 @@ pub struct Evidence {
 fn shown(expectation: &str) -> &str {
     match expectation {
         "\"\"" => "empty",
+        "has pri" => "pri",
         _ => expectation.strip_prefix("words ").unwrap_or(expectation),
     }
 }
@@ -100,6 +101,8 @@ impl Evidence {
         for (index, action) in sequence.actions.iter().enumerate() {
             let is_last = index + 1 == sequence.actions.len();
             if is_last && let Subject::Notification { cgroup, file } = subject {
+                // An earlier notification may still be held back.
+                steps.push("settle".to_owned());
                 steps.extend([format!("open events {}", join(cgroup, file)), "read &events".to_owned()]);
             }
             if is_last && *subject == Subject::Result {

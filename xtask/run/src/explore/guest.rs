@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{BufRead, BufReader, PipeReader, PipeWriter, Write, pipe};
 use std::os::fd::OwnedFd;
+use std::sync::Arc;
 use std::thread::JoinHandle;
 use std::time::{Duration, Instant};
 
@@ -22,9 +23,10 @@ use peakrig_model::outcome::Outcome;
 use peakrig_model::spec::GuestSpec;
 use peakrig_vm::ssh::{Captured, Streams};
 use peakrig_vm::vm::Vm;
+use peakrig_vm::watch::Watch;
 
-/// How long the probe serves before the kernel's log is read, and how long one program may then take.
-const TURN: Duration = Duration::from_secs(20);
+/// How long the probe serves before the kernel's log is read.
+const TURN: Duration = Duration::from_secs(60);
 const PROGRAM_LIMIT: Duration = Duration::from_secs(60);
 /// Removed memory cgroups linger, and slow a guest down.
 const MOST_PROGRAMS: usize = 1000;
@@ -58,6 +60,7 @@ struct Server {
     requests: PipeWriter,
     responses: BufReader<PipeReader>,
     thread: JoinHandle<(Vm, Result<()>)>,
+    watch: Arc<Watch>,
     began: Instant,
     served: Vec<Sequence>,
 }
@@ -73,23 +76,34 @@ pub struct ExploredGuest<'a> {
 impl Server {
     fn start(mut vm: Vm) -> Result<Server> {
         let ((input, requests), (responses, mut output)) = (pipe()?, pipe()?);
+        let watch = vm.watch();
         let thread = std::thread::spawn(move || {
             let job = Job::new([PROBE, "explore", "--throwaway", "--scratch=/scratch"]);
             let (input, mut errors) = (Some(File::from(OwnedFd::from(input))), Captured::default());
             let streams = Streams { input, output: &mut output, errors: &mut errors, terminal: false };
-            let ended = vm.run(UNDER_TEST, &job, Some(TURN + PROGRAM_LIMIT), streams).and_then(|status| {
+            let ended = vm.run(UNDER_TEST, &job, Some(PROGRAM_LIMIT), streams).and_then(|status| {
                 ensure!(status.context("a step did not return")? == 0, "the probe failed: {}", tail(&errors.text(), 5));
                 Ok(())
             });
             (vm, ended)
         });
-        Ok(Server { requests, responses: BufReader::new(responses), thread, began: Instant::now(), served: Vec::new() })
+        Ok(Server {
+            requests,
+            responses: BufReader::new(responses),
+            thread,
+            watch,
+            began: Instant::now(),
+            served: Vec::new(),
+        })
     }
 
     /// `None` if the probe has ended.
     fn receive<T: DeserializeOwned>(&mut self) -> Option<T> {
         let mut line = String::new();
-        self.responses.read_line(&mut line).ok().and_then(|_| serde_json::from_str(&line).ok())
+        self.watch.set_limit(Some(PROGRAM_LIMIT));
+        let read = self.responses.read_line(&mut line);
+        self.watch.set_limit(None);
+        read.ok().and_then(|_| serde_json::from_str(&line).ok())
     }
 }
 
@@ -123,7 +137,12 @@ impl<'a> ExploredGuest<'a> {
     }
 
     /// Ends the probe and reads the kernel's log. The guest stays if nothing is wrong with it.
-    fn end(&mut self, Server { requests, responses, thread, .. }: Server, is_dirty: bool) -> Result<(), Outcome> {
+    fn end(
+        &mut self,
+        Server { requests, responses, thread, watch, .. }: Server,
+        is_dirty: bool,
+    ) -> Result<(), Outcome> {
+        watch.set_limit(Some(PROGRAM_LIMIT));
         drop(requests);
         let (mut vm, ended) = thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic));
         drop(responses);

@@ -120,6 +120,22 @@ impl Sequence {
         self
     }
 
+    /// Whether an action names a cgroup that no earlier one makes.
+    pub fn names_an_unmade_cgroup(&self) -> bool {
+        let mut made = BTreeSet::from([self.top]);
+        self.actions.iter().any(|action| {
+            let cgroup = match &*action.verb {
+                "mkdir" | "write" => split_path(action.word(0)).0,
+                "rmdir" | "delegate" => action.word(0),
+                "spawn" if action.word(1) == "in" => action.word(2),
+                _ => self.top,
+            };
+            let is_unmade = !made.contains(cgroup) && cgroup != OWN_CGROUP && !cgroup.starts_with('&');
+            made.extend((action.verb == "mkdir").then(|| action.word(0)));
+            is_unmade
+        })
+    }
+
     /// The path that a word of the action at `index` stands for.
     pub fn path<'a>(&'a self, index: usize, word: &'a str) -> &'a str {
         let opens = |action: &&Action| action.verb == "open" && word.strip_prefix('&') == Some(action.word(0));

@@ -77,7 +77,11 @@ impl Candidate {
         let taken = (0..first.sequence.actions.len()).filter(counts).map(|index| first.sequence.actions[index].clone());
         let start =
             attempt(&first.sequence.with(taken).tidied(), Pace::Quick)?.map_or(first.sequence, |it| it.sequence);
-        let small = shrink(start, |sequence| attempt(sequence, Pace::Quick).map(|it| it.map(|it| it.anomaly.after)))?;
+        let is_whole = !start.names_an_unmade_cgroup();
+        let small = shrink(start, |sequence| match is_whole && sequence.names_an_unmade_cgroup() {
+            true => Ok(None),
+            false => attempt(sequence, Pace::Quick).map(|shrunk| shrunk.map(|it| it.anomaly.after)),
+        })?;
         Ok(attempt(&renamed(&small), Pace::Careful)?.ok_or(Noise::Race))
     }
 }
