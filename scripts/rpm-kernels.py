@@ -15,6 +15,7 @@ import http.server
 import json
 import lzma
 import os
+import re
 import shlex
 import shutil
 import subprocess
@@ -181,6 +182,8 @@ def pins(lab: Lab) -> None:
     listed = lab.json("kernels", "list", "--available", "alma:10")
     expect("listed", [row["release"] for row in listed], [lab.release(number) for number, _ in BUILDS])
     expect("the pinned one boots as", lab.run("exec", "--kernel=el", "uname", "-r").stdout.strip(), lab.release(102))
+    alone = lab.run("exec", f"--kernel={lab.repository}/Packages/kernel-core-{lab.release(101)}.rpm", "true").stderr
+    expect("kernel-core alone lacks", re.findall(r"lacks (CONFIG_\w+)", alone)[:1] or alone, ["CONFIG_VIRTIO_CONSOLE"])
 
 
 def families(lab: Lab) -> None:
@@ -191,6 +194,7 @@ def families(lab: Lab) -> None:
         if family == "cgroup-pressure":
             report = lab.json(*flags)
             expect("measured without psi=1", [check["id"] for check in report["checks"] if check["outcome"]], [])
+            print("because:", json.dumps(report["checks"][0]))
             flags.append("--append=psi=1")
         report = lab.json(*flags)
         outcomes = [check["outcome"] for check in report["checks"]]

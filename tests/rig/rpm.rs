@@ -260,6 +260,28 @@ fn a_series_of_ubuntu_means_what_its_metapackages_install() {
 }
 
 #[test]
+fn like_picks_the_hosts_own_distribution() {
+    let server = Server::start();
+    let matrix =
+        "kernels: {old: 'debian:5.10', ten: 'alma:10', stream: 'centos:9', nine: 'alma:9', lts: 'ubuntu:24.04'}";
+    let mirrors = Vec::from_iter(SITES.split(' ').map(|site| format!("{site}={}", server.url)));
+    let place = Place::with_matrix(matrix).env("PEAKRIG_RPM_MIRROR", mirrors.join(","));
+    let place = place.env("PEAKRIG_UBUNTU_ARCHIVE", &server.url);
+    let report = std::fs::read(format!("{}/tests/data/0.1.0/diagnosis.json", crate::support::CHECKOUT)).unwrap();
+    let mut report: serde_json::Value = serde_json::from_slice(&report).unwrap();
+    for (release, nearest) in [
+        ("5.14.0-570.1.1.el9_6.x86_64", "nine; its own is --kernel 'alma:9#kernel-5.14.0-570.1.1.el9_6.x86_64'"),
+        ("5.14.0-725.el9.x86_64", "stream; its own is --kernel 'centos:9#kernel-5.14.0-725.el9.x86_64'"),
+        ("6.8.0-50-generic", "lts; its own is --kernel 'ubuntu:6.8.0-50-generic'"),
+    ] {
+        report["environment"]["kernel"] = release.into();
+        place.write("host.json", report.to_string());
+        // The archives are empty, so nothing boots.
+        place.run("probe --like host.json").says(&format!("the nearest in the matrix is {nearest}"));
+    }
+}
+
+#[test]
 fn a_disk_image_is_pinned_by_its_digest() {
     let server = Server::start();
     let disk = |first: u8| [&[first; 510][..], &[0x55, 0xaa]].concat();

@@ -16,6 +16,7 @@ use peakrig_model::cell::Cell;
 use peakrig_model::family::{Family, Parity};
 use peakrig_model::release::Series;
 use peakrig_model::source::Source;
+use peakrig_model::source::host::source_of;
 
 /// What `doctor --json` and `probe --json` have in common.
 #[derive(Deserialize)]
@@ -74,13 +75,18 @@ pub fn twin(project: &Project, report: &Path, fixed: bool) -> Result<Twin> {
     cells.sort_by_key(|cell| {
         (fixed && !passes(cell), distance(cell), rank(series(cell)).abs_diff(rank(Series::of(release))))
     });
-    let cell =
-        cells.into_iter().next().ok_or_else(|| bad_input!("--like needs a matrix with kernels from an archive"))?;
+    // The host's own distribution comes first, unless the fix is another kernel.
+    let lacks = [Cause::MemcgNotBuilt, Cause::NoPeakFile, Cause::NoSwapPeakFile, Cause::PeakReadOnly];
+    let own = project.kernel_of_distribution(release).filter(|_| !(fixed && lacks.iter().any(|it| host.has(*it))));
+    let cell = own.as_ref().map(cell).or(cells.into_iter().next());
+    let cell = cell.ok_or_else(|| bad_input!("--like needs a matrix with kernels from an archive"))?;
 
     let mut unmatched: Vec<String> = Vec::new();
-    if project.pins.kernels.kernels.get(&cell.source.to_string()).is_none_or(|pin| pin.release.release != release) {
+    if project.pin(&cell.source).is_none_or(|pin| pin.release != release) {
+        let exact = source_of(release).map(|source| format!("; its own is --kernel '{source}'")).unwrap_or_default();
+        let nearest = &cell.kernel;
         unmatched
-            .push(format!("the kernel: the host runs {release}, and the nearest in the matrix is {}", cell.kernel));
+            .push(format!("the kernel: the host runs {release}, and the nearest in the matrix is {nearest}{exact}"));
     }
     let made_by_a_set_up = |code: Code| -> bool {
         host.has_delegation_fault(delegation, code)

@@ -183,10 +183,5 @@ fn tag(version: &Version) -> String {
 fn repo_command(options: &BisectOptions, variant: Variant, old: &str, new: &str) -> String {
     let arch = if variant.arch() == Arch::HOST { String::new() } else { format!(" --arch {}", variant.arch()) };
     let pages = if variant == Variant::Arm64With16KPages { " --config 16k-pages" } else { "" };
-    format!(
-        "{} bisect --repo linux{arch}{pages} --old {old} --new {new} {} {}",
-        program(),
-        options.spec.flags(),
-        options.test.flags()
-    )
+    format!("{} bisect --repo linux{arch}{pages} --old {old} --new {new} {}", program(), options.flags())
 }
