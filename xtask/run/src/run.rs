@@ -164,7 +164,7 @@ fn check(project: &Project, store: &Store, plan: &Plan, tasks: &[Task]) -> Resul
     for (name, source) in kernels {
         let mistake = match source {
             // An archive that cannot be reached is no mistake, and fails only this kernel's cells.
-            Source::Debian { .. } => releases::resolve(store, source)
+            Source::Debian { .. } | Source::Rpm(_) => releases::resolve(store, source)
                 .err()
                 .filter(|error| error.is::<BadInput>())
                 .map(|error| error.to_string()),

@@ -89,7 +89,8 @@ impl Follow {
             Ok(sample) => sample,
             Err(instead) => return instead,
         };
-        let behaviour = fault.as_ref().map_or("no such fault".to_owned(), |_| fault_lines(&[self.fault.clone()]));
+        let behaviour =
+            fault.as_ref().map_or("no such fault".to_owned(), |_| fault_lines(std::slice::from_ref(&self.fault)));
         Ok(Trial::Observed(Box::new(TrialResult { behaviour, fault, sample: Some(sample), passed_over, output: None })))
     }
 }

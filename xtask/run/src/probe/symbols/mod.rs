@@ -13,6 +13,7 @@ use walkdir::WalkDir;
 use elf::Elf;
 use peakrig_base::cache::{self, Entry, EntryKind};
 use peakrig_base::progress;
+use peakrig_downloads::kernel;
 use peakrig_downloads::store::{Kernel, Store};
 use peakrig_model::fault::Fault;
 use peakrig_model::fault::frames::{CodeAddress, Frame};
@@ -29,6 +30,9 @@ pub struct SymbolFiles {
 
 /// Only a vmlinux of this very build is taken.
 pub fn find(store: &Store, source: &Source) -> Result<Option<SymbolFiles>> {
+    if matches!(source, Source::DiskImage(_)) {
+        return Ok(None);
+    }
     let kernel = store.kernel(source)?;
     let image = elf::map(&kernel.image())?;
     let below = |dir: &Path, package: Option<&Entry>| {
@@ -47,7 +51,8 @@ pub fn find(store: &Store, source: &Source) -> Result<Option<SymbolFiles>> {
         return Ok(Some(found));
     }
     let beside = given.first().map(|path| packages_beside(path, &kernel)).unwrap_or_default();
-    for entry in beside.iter().map(|package| unpack(store, package)) {
+    let unpacked = beside.iter().map(|package| unpack(store, package));
+    for entry in unpacked.chain(std::iter::once_with(|| kernel::debug_package(store, source).transpose()).flatten()) {
         let entry = entry?;
         if let Some(found) = below(&entry.dir, Some(&entry)) {
             return Ok(Some(found));
@@ -105,7 +110,7 @@ fn unpack(store: &Store, package: &Path) -> Result<Entry> {
     let key = cache::key(&("debug", package.as_os_str(), found.len(), found.modified()?));
     let fill = |dir: &Path| {
         progress::note(format!("unpacking {}", package.display()));
-        peakrig_base::packed::unpack(package, dir, |path| path.starts_with("usr/lib/debug"))
+        kernel::unpack_package(package, dir, |path| path.starts_with("usr/lib/debug"))
     };
     store.cache.get(EntryKind::Packages, &key, fill).with_context(|| package.display().to_string())
 }
@@ -119,7 +124,7 @@ pub fn advice(source: &Source) -> String {
             "build it with CONFIG_DEBUG_INFO (`kernels build --config debug`), or put the vmlinux or the debug package \
              of the same build beside it"
         }
-        _ => "download its packages and its debug package into one folder, and give that folder as the kernel",
+        _ => "download its packages and its debug package into one folder, and give that as the kernel",
     };
     format!("This kernel has no symbols here. For files and lines, {how}.")
 }
