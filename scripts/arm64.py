@@ -38,11 +38,14 @@ def pages() -> bool:
         report = json.loads(output("probe", "--json", "--kernel", kernel))
         return [report["verdict"], report["deviations"], report["environment"]["page_size"] >> 10]
 
-    build = ["kernels", "build", "debian:7.3-arm64", "--config=64k-pages"]
+    def build(*flags: str) -> str:
+        command = [*PEAKRIG, "kernels", "build", "debian:7.3-arm64", "--config=64k-pages", *flags]
+        return subprocess.check_output(command, cwd=ROOT, text=True).strip()
+
     kernels = {f"debian:{series}-arm64{ending}": size for series in ("6.12", "7.3") for ending, size in (("", 4), ("-16k", 16))}
-    kernels[output(*build).strip()] = 64
+    kernels[build()] = 64
     sound = [check(kernel, probe(kernel), ["pass", ["peer-reset"], size]) for kernel, size in kernels.items()]
-    return all([*sound, check(FAULT, probe(output(*build, "--patch", FAULT).strip())[::2], ["fail", 64])])
+    return all([*sound, check(FAULT, probe(build("--patch", FAULT))[::2], ["fail", 64])])
 
 
 class Mirror(http.server.BaseHTTPRequestHandler):
