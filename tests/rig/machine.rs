@@ -60,3 +60,25 @@ fn memory_is_dumped_at_a_panic_or_a_hang_and_at_no_other_end() {
         fs::remove_file(place.path("out/core")).unwrap();
     }
 }
+
+#[test]
+fn root_under_systemd_runs_its_own_units_and_reads_their_journal() {
+    let place = Place::new();
+    place.write(
+        "units.sh",
+        "cat /proc/self/cgroup
+        systemd-run -q --wait -u mine -p MemoryMax=32M cat /sys/fs/cgroup/system.slice/mine.service/memory.max
+        journalctl --sync
+        journalctl -o cat -t cat",
+    );
+    let ran = place.run(&format!("{EXEC} --delegation systemd-root --copy-in units.sh -- sh -e units.sh"));
+    assert_eq!(ran.exits(0).stdout, "0::/\n33554432\n");
+}
+
+#[test]
+fn a_console_log_goes_into_a_pipe_and_does_not_replace_it() {
+    let script = format!(
+        "mkfifo log; cat log & \"$PEAKRIG\" {EXEC} --console-log log -- sh -c 'echo hello > /dev/console'; wait; test -p log"
+    );
+    Place::new().shell(&script).exits(0).says("hello");
+}

@@ -7,9 +7,11 @@ use std::process::Command;
 
 use anyhow::{Context, Result, bail};
 use nix::time::{ClockId, clock_settime};
+use peakrig_wire::axes::USER;
 use peakrig_wire::mux::{Incoming, Mux};
 use peakrig_wire::{ClockAndEntropy, Event, INIT, InitRequest, MODULE_SHARE, Setup, SharedRoot};
 
+use crate::image::{self, IS_IMAGE, own};
 use crate::log::{Log, send};
 use crate::ssh::Servers;
 use crate::system::{self, Lacks, exists};
@@ -19,9 +21,12 @@ pub fn serve() -> Result<Infallible> {
     let port = devices::control_port()?;
     let mux = Mux::new(port.try_clone()?);
     let log = Log::open(mux.clone())?;
-    let (mut runner, notifier) = (Command::new(INIT).arg(runner::ARGUMENT).env_clear().spawn()?, mux.clone());
+    let (mut runner, notifier) = (Command::new(own(INIT)).arg(runner::ARGUMENT).env_clear().spawn()?, mux.clone());
     std::thread::spawn(move || runner.wait().and_then(|_| send(&notifier, &Event::DirectClosed)));
     let mut servers = Servers::default();
+    if *IS_IMAGE {
+        send(&mux, &Event::Listening)?;
+    }
     mux.receive(port, |incoming| match incoming {
         Incoming::Unknown(stream) => servers.connect().and_then(|socket| mux.attach(stream, socket)),
         Incoming::Message(request) => {
@@ -50,17 +55,20 @@ fn handle(request: InitRequest, servers: &mut Servers, log: &Log) -> Result<Even
         InitRequest::Start { clock_and_entropy, host_key, authorized_key } => {
             set_clock_and_entropy(&clock_and_entropy)?;
             servers.host_key = host_key;
-            system::write("/root/.ssh/authorized_keys", authorized_key)?;
-            system::run(Command::new("/usr/bin/ip").args(["link", "set", "lo", "up"]))
+            system::write(own("/root/.ssh/authorized_keys"), authorized_key)?;
+            system::run(Command::new(own("/usr/bin/ip")).args(["link", "set", "lo", "up"]))
                 .context("bringing up the loopback device (CONFIG_NET)")?;
-            if exists(systemd::PROGRAM) {
+            if *IS_IMAGE {
+                image::wait_until_ready()?;
+            } else if exists(systemd::PROGRAM) {
                 systemd::wait_until_ready()?;
             }
             let mounted = modules::exist() && modules::mount()?;
             if mounted {
                 modules::load_on_demand()?;
             }
-            return devices::survey(modules::exist() && !mounted).map(Event::Started);
+            let release = nix::sys::utsname::uname()?.release().display().to_string();
+            return Ok(Event::Started { drivers: devices::survey(modules::exist() && !mounted)?, release });
         }
         InitRequest::Preload => {
             delegation::prepare();
@@ -89,6 +97,9 @@ fn handle(request: InitRequest, servers: &mut Servers, log: &Log) -> Result<Even
 }
 
 fn set_up(setup: &Setup) -> Result<()> {
+    if *IS_IMAGE && setup.delegation.uid() == USER {
+        image::add_user()?;
+    }
     if setup.plugged {
         devices::rescan()?;
     }

@@ -1,5 +1,6 @@
 //! From the kernel's hand-over to a bare guest.
 
+use std::convert::Infallible;
 use std::os::unix::process::CommandExt;
 use std::process::Command;
 
@@ -33,7 +34,7 @@ const OPTIONAL_MOUNTS: [(&str, &str); 4] = [
     ("bpf", "/sys/fs/bpf"),
 ];
 
-pub fn run() -> ! {
+pub fn run(start: fn() -> Result<Infallible>) -> ! {
     let Err(error) = start();
     eprintln!("{} {error:#}", peakrig_wire::FATAL);
     // If PID 1 ended, the panic would bury the message.
@@ -42,8 +43,13 @@ pub fn run() -> ! {
     }
 }
 
+pub fn start_in_image() -> Result<Infallible> {
+    crate::image::prepare()?;
+    crate::agent::serve()
+}
+
 /// The agent is a child, so that PID 1 is free to reap orphans or to become systemd.
-fn start() -> Result<std::convert::Infallible> {
+pub fn start() -> Result<Infallible> {
     // pivot_root, which container managers call, refuses the initial root.
     system::bind("/", "/run")?;
     system::switch_root("/run")?;

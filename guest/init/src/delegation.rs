@@ -17,6 +17,7 @@ use peakrig_wire::{INIT, Setup};
 
 use crate::HOLD;
 use crate::enter::CellEntry;
+use crate::image::{IS_IMAGE, own};
 use crate::system::{self, exists, require};
 use crate::systemd;
 
@@ -37,7 +38,7 @@ pub fn prepare() {
         [CGROUP, PARENT].into_iter().try_for_each(|dir| enable(dir, &["memory"]))?;
         has_memory(CELL)
     };
-    PREPARED.store(!exists(systemd::PROGRAM) && made().is_ok_and(|has| has), Ordering::Relaxed);
+    PREPARED.store(!exists(systemd::PROGRAM) && !*IS_IMAGE && made().is_ok_and(|has| has), Ordering::Relaxed);
 }
 
 fn mount() -> Result<()> {
@@ -64,9 +65,15 @@ pub fn make(setup: &Setup) -> Result<CellEntry> {
             Err(if complaint.is_empty() { error } else { error.context(format!("the kernel says `{complaint}`")) })
         })?;
     }
+    if *IS_IMAGE && !exists(format!("{CGROUP}/cgroup.controllers")) {
+        // Real root can find out for itself what the image has in its place.
+        return require(delegation.uid() == 0, "cgroup2 at /sys/fs/cgroup, as its image boots").map(|()| entry);
+    }
     if !delegation.needs_systemd() {
         mount()?;
     }
+    // systemd has put the agent into a unit.
+    entry.cgroup = ((*IS_IMAGE || delegation.needs_systemd()) && delegation.uid() == 0).then(|| CGROUP.to_owned());
     if matches!(delegation, Delegation::Disabled | Delegation::V1) {
         ensure!(!has_memory(CGROUP)?, "cgroup2 still has the memory controller");
         return Ok(entry);
@@ -117,7 +124,7 @@ pub fn make(setup: &Setup) -> Result<CellEntry> {
         system::chown(format!("{cell}/{name}"), delegation.uid())?;
     }
     // Real root works in the real root cgroup, the one place where a shell beside it is no obstacle.
-    entry.cgroup = (delegation.uid() != 0 || setup.swap == Swap::Capped).then_some(cell);
+    entry.cgroup = (delegation.uid() != 0 || setup.swap == Swap::Capped).then_some(cell).or(entry.cgroup);
     Ok(entry)
 }
 
@@ -149,7 +156,7 @@ fn v1_complaint() -> Option<String> {
 
 /// Starts a process whose user namespace the cell's commands can join.
 fn hold_user_namespace() -> Result<u32> {
-    let mut command = Command::new(INIT);
+    let mut command = Command::new(own(INIT));
     // SAFETY: the closure makes one system call, and neither allocates nor locks.
     unsafe { command.arg(HOLD).pre_exec(|| Ok(unshare(CloneFlags::CLONE_NEWUSER)?)) };
     let pid = command.spawn().context("making a user namespace")?.id();

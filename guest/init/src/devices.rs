@@ -11,6 +11,7 @@ use nix::mount::MsFlags;
 use nix::poll::{PollFd, PollFlags, poll};
 use peakrig_wire::{CONTROL_PORT, Drivers, HOST_ROOT, MODULE_SHARE, Setup, drive_name};
 
+use crate::image::IS_IMAGE;
 use crate::modules;
 use crate::system::{self, exists, require_loaded, wait_for};
 
@@ -22,8 +23,11 @@ static DRIVERS: OnceLock<Drivers> = OnceLock::new();
 
 /// Finds out what this kernel has to do without.
 pub fn survey(modules_unmounted: bool) -> Result<Drivers> {
-    let index = modules::index()?;
-    let has = |module: &str, driver: &str| index.get(module).is_some_and(|files| !files.is_empty()) || exists(driver);
+    let index = (!*IS_IMAGE).then(modules::index).transpose()?;
+    let has = |module: &str, driver: &str| match &index {
+        Some(index) => index.get(module).is_some_and(|files| !files.is_empty()) || exists(driver),
+        None => modules::load(module).is_ok() && exists(driver),
+    };
     let has_9p = || has("9pnet_virtio", "/sys/bus/virtio/drivers/9pnet_virtio");
     let mut drivers = Drivers::default();
     drivers.shares_by_9p = !has("virtiofs", "/sys/bus/virtio/drivers/virtiofs") && has_9p();

@@ -20,7 +20,7 @@ use peakrig_wire::{Job, LOGIN_JOB, RUN_JOB};
 use serde::{Deserialize, Serialize};
 
 use crate::delegation::CGROUP;
-use crate::{copy, folders, system, systemd, view};
+use crate::{copy, folders, image, system, systemd, view};
 
 const ENTRY: &str = "/run/peakrig/entry";
 const ENVIRONMENT: &str = "/run/peakrig/environment";
@@ -65,6 +65,7 @@ fn load(path: &Path) -> Result<Job> {
 }
 
 pub fn login(command: Option<&OsString>) -> Result<u8> {
+    let is_image = image::leave_own_root()?;
     let plain = |words: &[&OsStr]| Job {
         argv: words.iter().map(OsString::from).collect(),
         ..load(&job_file(LOGIN_JOB)).unwrap_or_default()
@@ -72,9 +73,14 @@ pub fn login(command: Option<&OsString>) -> Result<u8> {
     let job = match (command, command.and_then(|text| text.to_str())) {
         (None, _) => plain(&["/bin/sh", "-i"].map(OsStr::new)),
         (_, Some(text)) if text.starts_with(RUN_JOB) => load(&job_file(text[RUN_JOB.len()..].trim()))?,
-        (_, Some(SFTP_SERVER)) if CellEntry::load()?.host_root => plain(&view::OWN_SFTP_SERVER.map(OsStr::new)),
+        (_, Some(SFTP_SERVER)) if is_image || CellEntry::load()?.host_root => {
+            plain(&view::OWN_SFTP_SERVER.map(OsStr::new))
+        }
         (Some(command), _) => plain(&["/bin/sh".as_ref(), "-c".as_ref(), command]),
     };
+    if is_image && std::env::var_os("USER").is_some_and(|user| user == "root") {
+        return image::root_shell(&job.argv);
+    }
     fork_into_cell(|| Ok(job))?.status(true)?.context("the command did not end")
 }
 

@@ -7,6 +7,7 @@ mod delegation;
 mod devices;
 mod enter;
 mod folders;
+mod image;
 mod log;
 mod module_watch;
 mod modules;
@@ -33,7 +34,8 @@ fn main() -> ExitCode {
             // Keeps a namespace or a container alive.
             std::thread::park();
         },
-        _ if std::process::id() == 1 => boot::run(),
+        _ if std::process::id() == 1 => boot::run(boot::start),
+        (Some(peakrig_wire::IMAGE_AGENT), None) => boot::run(boot::start_in_image),
         (Some(runner::ARGUMENT), None) => runner::serve(),
         (None, _) => enter::login(None),
         (Some("-c"), Some(command)) => enter::login(Some(command)),

@@ -16,6 +16,7 @@ use nix::mount::MsFlags;
 use nix::sys::stat::{Mode, SFlag, makedev, mknod};
 use peakrig_wire::{MODULE_INDEX, MODULE_NODES, MODULE_PORT};
 
+use crate::image::IS_IMAGE;
 use crate::{devices, system};
 
 /// FORGET, INTERRUPT and BATCH_FORGET of `linux/fuse.h`, which get no reply.
@@ -38,6 +39,10 @@ pub fn index() -> Result<BTreeMap<String, Vec<PathBuf>>> {
 /// Loads a module and what it needs. One that is built in or missing is not in the index; whether
 /// the feature is there is for the caller to observe.
 pub fn load(name: &str) -> Result<()> {
+    if *IS_IMAGE {
+        probe(name);
+        return Ok(());
+    }
     for path in index()?.remove(name).unwrap_or_default() {
         // The file goes once it is loaded, which frees its memory and marks it as done.
         let Ok(file) = File::open(&path) else { continue };
@@ -52,7 +57,8 @@ pub fn load(name: &str) -> Result<()> {
 
 /// Loads any of the kernel's modules. A failure shows as a feature that is still missing.
 pub fn probe(name: &str) {
-    let _ = system::run(std::process::Command::new("/usr/bin/modprobe").arg(name));
+    let program = if *IS_IMAGE { "/sbin/modprobe" } else { "/usr/bin/modprobe" };
+    let _ = system::run(std::process::Command::new(program).arg(name));
 }
 
 /// Mounts the folder, and says whether the kernel has FUSE for that.

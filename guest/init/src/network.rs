@@ -6,6 +6,7 @@ use anyhow::Result;
 use peakrig_wire::{GATEWAY, NAME_SERVER};
 
 use crate::devices::names_in;
+use crate::image::{IS_IMAGE, own};
 use crate::system::{self, exists, require_loaded, wait_for};
 
 /// The path and the text of the resolver's configuration.
@@ -19,6 +20,11 @@ pub fn configure() -> Result<()> {
         crate::modules::probe("virtio_net");
     }
     require_loaded(exists(DRIVER), "the virtio network driver (CONFIG_VIRTIO_NET)")?;
+    if *IS_IMAGE {
+        // Its udev, if it has one, renames the device. Its resolver's file may be a link to that of a service.
+        let _ = Command::new("udevadm").arg("settle").output();
+        let _ = std::fs::remove_file(resolver().0);
+    }
     let name = wait_for("the network device", || {
         names_in("/sys/class/net").find(|name| exists(format!("/sys/class/net/{name}/device")))
     })?;
@@ -27,7 +33,7 @@ pub fn configure() -> Result<()> {
         &["link", "set", &name, "up"],
         &["route", "add", "default", "via", &GATEWAY.to_string()],
     ] {
-        system::run(Command::new("/usr/bin/ip").args(words))?;
+        system::run(Command::new(own("/usr/bin/ip")).args(words))?;
     }
     let (path, text) = resolver();
     system::write(path, text)

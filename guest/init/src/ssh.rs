@@ -3,7 +3,10 @@
 use std::io::{self, PipeWriter, Write};
 use std::os::fd::OwnedFd;
 use std::os::unix::net::UnixStream;
+use std::os::unix::process::CommandExt;
 use std::process::{Child, Command, Stdio};
+
+use crate::image::IS_IMAGE;
 
 /// A dropbear that waits for its host key. It seeds its random generator only once it has the key,
 /// so the copies of a saved one share no secret of a connection.
@@ -37,7 +40,12 @@ impl Servers {
         let (socket, theirs) = UnixStream::pair()?;
         let (key_source, key) = io::pipe()?;
         // With -i, dropbear talks on descriptor 0 alone, which leaves descriptor 1 for the key.
-        let process = Command::new("/usr/sbin/dropbear")
+        let mut command = Command::new("/usr/sbin/dropbear");
+        if *IS_IMAGE {
+            // SAFETY: the closure makes one system call, and neither allocates nor locks.
+            unsafe { command.pre_exec(|| Ok(nix::unistd::chroot(peakrig_wire::OWN_ROOT)?)) };
+        }
+        let process = command
             .args(["-i", "-r", "/proc/self/fd/1", "-s", "-m", "-W", "1048576", "-z"])
             .stdin(OwnedFd::from(theirs))
             .stdout(key_source)

@@ -14,6 +14,7 @@ use peakrig_wire::{SWAP_DISK, Setup, for_pages};
 
 use crate::delegation::{CGROUP, V1_MEMORY};
 use crate::devices::disk;
+use crate::image::{IS_IMAGE, own};
 use crate::system::{self, exists, require, require_loaded};
 use crate::{folders, modules, systemd};
 
@@ -25,6 +26,10 @@ fn size() -> Result<u64> {
 const ZSWAP: &str = "/sys/module/zswap/parameters/enabled";
 
 pub fn turn_on(swap: Swap) -> Result<()> {
+    // An image may have swap of its own.
+    if *IS_IMAGE && system::read("/proc/swaps").is_ok_and(|areas| areas.lines().count() > 1) {
+        system::run(Command::new(own("/usr/bin/swapoff")).arg("-a"))?;
+    }
     if swap == Swap::None {
         return Ok(());
     }
@@ -44,7 +49,7 @@ pub fn turn_on(swap: Swap) -> Result<()> {
 }
 
 fn with_header(area: String) -> Result<String> {
-    system::run(Command::new("/usr/bin/mkswap").arg(&area)).map(|()| area)
+    system::run(Command::new(own("/usr/bin/mkswap")).arg(&area)).map(|()| area)
 }
 
 /// Some kernels start with zswap on, and it would then take the pages of every back end.
@@ -75,6 +80,9 @@ fn file() -> Result<String> {
 fn zram() -> Result<String> {
     ["lzo", "lzo_rle", "zram"].into_iter().try_for_each(modules::load)?;
     require_loaded(exists("/sys/class/zram-control"), "zram (CONFIG_ZRAM)")?;
+    if *IS_IMAGE {
+        system::write("/sys/block/zram0/reset", "1")?;
+    }
     system::write("/sys/block/zram0/disksize", size()?.to_string())?;
     Ok("/dev/zram0".to_owned())
 }
@@ -83,14 +91,14 @@ fn zram() -> Result<String> {
 pub fn restrict(setup: &Setup) -> Result<()> {
     let ancestor = match setup.delegation {
         Delegation::SystemdUser => "user.slice",
-        delegation if delegation.needs_systemd() => "system.slice",
+        delegation if delegation.is_in_unit() => "system.slice",
         _ => "rig",
     };
     let limit = format!("{CGROUP}/{ancestor}/memory.swap.max");
     match setup.swap {
         Swap::Capped => {
             require(exists(&limit), "memory.swap.max in this set-up")?;
-            match setup.delegation.needs_systemd() {
+            match setup.delegation.is_in_unit() {
                 true => systemd::set_property(ancestor, "MemorySwapMax=0")?,
                 false => system::write(&limit, "0")?,
             }

@@ -13,6 +13,7 @@ use crate::HOLD;
 use crate::delegation::enable;
 use crate::enter::CellEntry;
 use crate::folders;
+use crate::image::{IS_IMAGE, own};
 use crate::system::{self, exists, wait_for};
 
 pub const PROGRAM: &str = "/usr/lib/systemd/systemd";
@@ -20,6 +21,7 @@ pub const PROGRAM: &str = "/usr/lib/systemd/systemd";
 const PRIVILEGED_INIT: &str = "/run/peakrig/init";
 /// The controllers that systemd can delegate.
 pub const MANAGED: [&str; 5] = ["cpuset", "cpu", "io", "memory", "pids"];
+const NSPAWN: &str = "/usr/bin/systemd-nspawn";
 const MACHINE: &str = "/var/lib/machines/box";
 const UNIT: &str = "/sys/fs/cgroup/system.slice/container.service";
 
@@ -38,8 +40,11 @@ pub fn launches(delegation: Delegation) -> bool {
 }
 
 pub fn prepare_launches(setup: &Setup) -> Result<()> {
+    if *IS_IMAGE && setup.delegation == Delegation::SystemdUser {
+        system::run(Command::new("/usr/bin/systemctl").args(["start", &format!("user@{USER}.service")]))?;
+    }
     if setup.root.is_some() {
-        fs::copy(INIT, PRIVILEGED_INIT)?;
+        fs::copy(own(INIT), PRIVILEGED_INIT)?;
         fs::set_permissions(PRIVILEGED_INIT, Permissions::from_mode(0o4755))?;
     }
     Ok(())
@@ -55,13 +60,14 @@ pub fn launcher(entry: &CellEntry, job: &Path) -> Option<Command> {
         }
         _ => return None,
     };
-    let init = if entry.host_root { PRIVILEGED_INIT } else { INIT };
-    command.args(["--quiet", "--collect", "-p", &entry.delegate, init, "start"]).arg(job);
+    let init = if entry.host_root { PRIVILEGED_INIT.into() } else { own(INIT) };
+    command.args(["--quiet", "--collect", "-p", &entry.delegate]).arg(init).arg("start").arg(job);
     Some(command)
 }
 
 /// Starts a container with a sandbox's cgroup in it. Gives the container's PID 1 and that cgroup.
 pub fn start_container(setup: &Setup, delegate: &str, controllers: &[&str]) -> Result<(u32, String)> {
+    system::require(exists(NSPAWN), "systemd-nspawn in its image")?;
     system::make_dir(format!("{MACHINE}/usr"))?;
     for name in ["bin", "sbin", "lib", "lib64"] {
         std::os::unix::fs::symlink(format!("usr/{name}"), format!("{MACHINE}/{name}"))?;
@@ -70,34 +76,17 @@ pub fn start_container(setup: &Setup, delegate: &str, controllers: &[&str]) -> R
     let delegated = setup.delegation == Delegation::NspawnDelegated;
     let mut command = Command::new("/usr/bin/systemd-run");
     command
-        .args([
-            "--quiet",
-            "--unit=container",
-            "--expand-environment=no",
-            "-p",
-            "Type=notify",
-            "-p",
-            "StandardError=kmsg",
-        ])
+        .args(["--quiet", "--unit=container", "-p", "Type=notify", "-p", "StandardError=kmsg"])
         .args(delegated.then(|| format!("--property={delegate}")))
-        .args([
-            "/usr/bin/systemd-nspawn",
-            "--quiet",
-            "--keep-unit",
-            "--register=no",
-            "--console=passive",
-            "--directory",
-            MACHINE,
-        ])
+        .args([NSPAWN, "--quiet", "--keep-unit", "--register=no", "--console=passive", "--directory", MACHINE])
         .args(["--resolv-conf=off", "--timezone=off", "--link-journal=no", "--private-users-ownership=off"])
         .arg(format!("--private-users={MAPPED_ROOT}:{MAPPED_IDS}"))
         .args(["--bind-ro=/usr", "--bind-ro=/etc", "--bind-ro=/run/peakrig"])
-        .args(
-            folders::of_cell(setup)
-                .iter()
-                .map(|dir| format!("--bind={}", dir.to_string_lossy().replace('\\', "\\\\").replace(':', "\\:"))),
-        )
-        .args([INIT, HOLD]);
+        .args(folders::of_cell(setup).iter().map(|dir| {
+            format!("--bind={}", dir.to_string_lossy().replace('\\', "\\\\").replace(':', "\\:").replace('$', "$$"))
+        }))
+        .arg(own(INIT))
+        .arg(HOLD);
     system::run(&mut command)?;
 
     // From here on, this is what a sandbox runner in the container would do.

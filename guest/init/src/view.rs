@@ -14,6 +14,7 @@ use peakrig_wire::axes::USER;
 use peakrig_wire::{HOST_ROOT, RootChanges, SharedRoot};
 
 use crate::devices::mount_share;
+use crate::image::own;
 use crate::system::{self, Lacks, below, exists};
 use crate::{modules, network};
 
@@ -69,7 +70,7 @@ pub fn build(root: &SharedRoot, has_network: bool) -> Result<bool> {
             open_way_to(dir);
         }
     }
-    system::bind("/usr/lib", "/run/peakrig/lib")?;
+    system::bind(own("/usr/lib"), "/run/peakrig/lib")?;
     let modules = modules::folder()?;
     if writable && exists(&modules) {
         // An absolute link would be followed in the guest's own root.
@@ -101,7 +102,8 @@ fn own_files(has_network: bool) -> Result<Vec<PathBuf>> {
     let hosts = fs::read(below(LOWER, "/etc/hosts")).unwrap_or_else(|_| b"127.0.0.1 localhost\n".to_vec());
     let mut files = vec![(PathBuf::from("/etc/hosts"), [hosts, b"\n127.0.1.1 peakrig\n".to_vec()].concat())];
     files.extend(has_network.then(network::resolver).map(|(path, text)| (path.into(), text.into())));
-    for config in fs::read_dir("/boot").into_iter().flatten().flatten() {
+    let is_config = |file: &fs::DirEntry| file.file_name().as_encoded_bytes().starts_with(b"config-");
+    for config in fs::read_dir("/boot").into_iter().flatten().flatten().filter(is_config) {
         files.push((config.path(), fs::read(config.path())?));
     }
     upper_dir(Path::new("/"))?;

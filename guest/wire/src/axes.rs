@@ -84,10 +84,16 @@ pub enum Delegation {
     SystemdUser,
     Nspawn,
     NspawnDelegated,
+    SystemdRoot,
 }
 
 impl Delegation {
     pub fn needs_systemd(self) -> bool {
+        self == Delegation::SystemdRoot || self.is_in_unit()
+    }
+
+    /// Whether the cell's cgroup belongs to one of systemd's units.
+    pub fn is_in_unit(self) -> bool {
         matches!(self, Delegation::SystemdService | Delegation::SystemdUser) || self.is_container()
     }
 
@@ -102,7 +108,11 @@ impl Delegation {
     /// The uid of the cell's commands, as the guest's real root sees it.
     pub fn uid(self) -> u32 {
         match self {
-            Delegation::Root | Delegation::ReadOnly | Delegation::Disabled | Delegation::V1 => 0,
+            Delegation::Root
+            | Delegation::SystemdRoot
+            | Delegation::ReadOnly
+            | Delegation::Disabled
+            | Delegation::V1 => 0,
             Delegation::User | Delegation::SystemdService | Delegation::SystemdUser => USER,
             Delegation::Namespace | Delegation::Withheld | Delegation::Nspawn | Delegation::NspawnDelegated => {
                 MAPPED_ROOT

@@ -16,6 +16,9 @@ use axes::{Delegation, Swap};
 pub const CELL_USER: &str = "cell";
 /// The init's path in the guest. It is also the login shell of [`CELL_USER`].
 pub const INIT: &str = "/usr/sbin/peakrig-init";
+/// In a disk image, where the rig's own root is unpacked, and the argument that has its init serve there.
+pub const OWN_ROOT: &str = "/run/peakrig/root";
+pub const IMAGE_AGENT: &str = "peakrig.image";
 /// Where the rig puts the probe.
 pub const PROBE: &str = "/run/peakrig/bin/peakrig-probe";
 /// An SSH command of this word and a number runs a [`Job`].
@@ -94,7 +97,13 @@ pub enum InitRequest {
 #[derive(Debug, Serialize, Deserialize)]
 pub enum Event {
     Done,
-    Started(Drivers),
+    /// No reply: the init of a disk image has the port, which the firmware may have had before.
+    Listening,
+    Started {
+        drivers: Drivers,
+        /// As `uname -r` prints it.
+        release: String,
+    },
     /// The running kernel has no such feature. A module could bring it if it is `modular`.
     Lacks {
         feature: String,

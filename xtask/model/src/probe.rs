@@ -9,7 +9,6 @@ use peakrig_peaks::protocol::Reclaim;
 use peakrig_wire::axes::Swap;
 use regex::Regex;
 
-use super::answer::Answer;
 use super::cell::Cell;
 use super::command::Command;
 use super::family::{ChecksOrigin, Family, Scope};
@@ -118,10 +117,6 @@ impl Probe {
             Probe::User(probe) => spec.options.fill_from(&probe.guest),
         }
         spec
-    }
-
-    pub fn snapshot(&self, answer: &Answer) -> String {
-        answer.snapshot()
     }
 }
 

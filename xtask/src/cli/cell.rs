@@ -18,7 +18,7 @@ pub struct SetUp {
     /// none, partition, file, zram, zswap, capped or unaccounted [default: partition]
     #[arg(long, value_parser = variant::<Swap>)]
     pub swap: Option<Swap>,
-    /// root, user, namespace, withheld, read-only, disabled, v1, systemd-service, systemd-user, nspawn or nspawn-delegated [default: root]
+    /// root, user, namespace, withheld, read-only, disabled, v1, systemd-root, systemd-service, systemd-user, nspawn or nspawn-delegated [default: root]
     #[arg(long, value_parser = variant::<Delegation>)]
     pub delegation: Option<Delegation>,
     /// proactive or natural [default: proactive]

@@ -19,7 +19,6 @@ use peakrig_base::text::columns;
 use peakrig_downloads::keys::Keys;
 use peakrig_model::command::Command;
 use peakrig_model::spec::GuestSpec;
-use peakrig_run::probe::outcome;
 use peakrig_vm::daemon::{self, Daemon, Listing};
 use peakrig_vm::ssh::Connection;
 
@@ -68,15 +67,15 @@ impl Up {
     fn serve(&self, rig: &Rig, spec: &GuestSpec, command: &Command, mut announcer: io::PipeWriter) -> Result<()> {
         let daemon = Daemon::claim(&rig.store.cache, &self.named.name)?;
         let start = || {
-            let mut vm = outcome::start(&rig.store, spec).map_err(|no_guest| no_guest.error)?;
-            super::exec::print_faults(&vm, spec);
+            let mut vm = super::session::start(&rig.store, spec)?.map_err(|no_guest| no_guest.error)?;
+            super::exec::print_faults(&rig.store, &vm, spec);
             peakrig_run::probe::command::bring(command, &mut vm, spec).and_then(|job| vm.set_login(job)).map(|()| vm)
         };
         let vm = match start() {
             Ok(vm) => vm,
             Err(error) => return daemon.forget().and(Err(error)),
         };
-        daemon.serve(vm, spec.cell.to_string(), move || {
+        daemon.serve(vm, spec, move || {
             setsid()?;
             std::env::set_current_dir("/")?;
             let null = File::options().read(true).write(true).open("/dev/null")?;

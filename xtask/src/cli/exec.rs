@@ -1,11 +1,11 @@
 //! `exec` and `shell`.
 
 use std::fs::File;
-use std::io::{IsTerminal, stderr, stdin, stdout};
+use std::io::{IsTerminal, Write, stderr, stdin, stdout};
 use std::os::fd::AsFd;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 
 use super::rig::Rig;
 use super::session::SessionFlags;
@@ -13,11 +13,13 @@ use peakrig_base::cache::Cache;
 use peakrig_base::files::owned::{self, OutFile};
 use peakrig_base::input::bad_input;
 use peakrig_base::{files, progress};
+use peakrig_downloads::store::Store;
 use peakrig_model::command::Command;
 use peakrig_model::fault::describe;
 use peakrig_model::spec::GuestSpec;
 use peakrig_model::transfer::Transfer;
 use peakrig_run::probe::outcome::{self, UNDER_TEST};
+use peakrig_run::probe::symbols;
 use peakrig_vm::ssh::Streams;
 use peakrig_vm::vm::Vm;
 
@@ -64,6 +66,16 @@ pub fn with_own_streams<T>(terminal: bool, run: impl FnOnce(Streams<'_>) -> Resu
     })
 }
 
+/// A device, a pipe or a link is written to, since a rename would replace it.
+fn write_out(path: &Path, text: &str) -> Result<()> {
+    if path.symlink_metadata().ok().is_none_or(|found| found.is_file()) {
+        return files::replace(path, text);
+    }
+    let is_stream = path.starts_with("/dev") || path.starts_with("/proc");
+    let file = File::options().write(true).create(true).append(is_stream).truncate(!is_stream).open(path);
+    file.and_then(|mut file| file.write_all(text.as_bytes())).with_context(|| format!("writing {}", path.display()))
+}
+
 /// A cache that the user has placed may be a folder with a `console.log` of the user's own.
 fn keep_console(cache: &Cache, console: &str) -> Result<()> {
     const HEADING: &str = "peakrig: the console of the last `exec` or `shell`\n";
@@ -77,8 +89,9 @@ fn keep_console(cache: &Cache, console: &str) -> Result<()> {
 }
 
 /// Prints the kernel's faults, and says whether any counts.
-pub fn print_faults(vm: &Vm, spec: &GuestSpec) -> bool {
-    let (faults, excused) = vm.judge_log();
+pub fn print_faults(store: &Store, vm: &Vm, spec: &GuestSpec) -> bool {
+    let (mut faults, excused) = vm.judge_log();
+    symbols::resolve(store, &spec.cell.source, &mut faults);
     outcome::print_excused(spec, &excused);
     if !faults.is_empty() {
         progress::note(format!("kernel fault: {}", describe(&faults)));
@@ -97,25 +110,28 @@ impl Exec {
                 vec![std::env::var_os("SHELL").filter(|_| spec.options.host_root).unwrap_or("/bin/sh".into())];
         }
         let log = |console: &str| match &self.console_log {
-            Some(path) => files::replace(path, console),
+            Some(path) => write_out(path, console),
             None => keep_console(&rig.store.cache, console),
         };
-        let mut vm = match outcome::start(&rig.store, &spec) {
+        let mut vm = match super::session::start(&rig.store, &spec)? {
             Ok(vm) => vm,
-            Err(no_guest) => {
+            Err(mut no_guest) => {
                 // The error that is already on its way matters more than one from the log.
                 let _ = log(&no_guest.logs.console);
                 if no_guest.faults.is_empty() {
                     return Err(no_guest.error);
                 }
+                symbols::resolve(&rig.store, &spec.cell.source, &mut no_guest.faults);
                 progress::note(format!("kernel fault: {}", describe(&no_guest.faults)));
                 return Ok(KERNEL_FAULT);
             }
         };
         let result = self.in_guest(&mut vm, &spec, &command, shell);
         log(&vm.console())?;
-        self.timings.iter().try_for_each(|path| files::write_json(path, &vm.timings))?;
-        if !print_faults(&vm, &spec) || shell && !vm.has_ended() {
+        self.timings
+            .iter()
+            .try_for_each(|path| write_out(path, &(serde_json::to_string_pretty(&vm.timings)? + "\n")))?;
+        if !print_faults(&rig.store, &vm, &spec) || shell && !vm.has_ended() {
             return result;
         }
         result.iter().for_each(|status| progress::note(format!("the command's own exit status was {status}")));

@@ -7,10 +7,14 @@ use super::guest::{CommandFlags, DeviceFlags, GuestFlags};
 use super::probe::ChecksFlags;
 use peakrig_base::input::bad_input;
 use peakrig_base::progress;
+use peakrig_downloads::store::Store;
 use peakrig_model::command::Command;
 use peakrig_model::probe::Probe;
 use peakrig_model::spec::GuestSpec;
+use peakrig_run::probe::{outcome, symbols};
 use peakrig_run::project::Project;
+use peakrig_vm::start::NoGuest;
+use peakrig_vm::vm::Vm;
 
 #[derive(clap::Args)]
 pub struct SessionFlags {
@@ -27,6 +31,18 @@ pub struct SessionFlags {
     devices: DeviceFlags,
     #[command(flatten)]
     guest: GuestFlags,
+}
+
+/// Starts the guest, and has `--gdb` load the kernel's symbols.
+pub fn start(store: &Store, spec: &GuestSpec) -> Result<Result<Vm, Box<NoGuest>>> {
+    let mut spec = spec.clone();
+    if spec.options.gdb && !spec.cell.source.is_disk_image() {
+        spec.options.symbols = symbols::find(store, &spec.cell.source)?.map(|files| files.vmlinux);
+        if spec.options.symbols.is_none() {
+            progress::note(symbols::advice(&spec.cell.source));
+        }
+    }
+    Ok(outcome::start(store, &spec))
 }
 
 impl SessionFlags {

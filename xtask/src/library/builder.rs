@@ -18,7 +18,7 @@ use peakrig_model::outcome::Outcome;
 use peakrig_model::spec::{
     self, Accel, Drive, Firmware, GuestOptions, GuestSpec, Root, Share, checked_memory, controller,
 };
-use peakrig_run::probe::outcome;
+use peakrig_run::probe::{outcome, symbols};
 use peakrig_run::project::Project;
 
 /// Says what guest is wanted, and starts it. The defaults and the `PEAKRIG_` variables are those of `peakrig exec`.
@@ -199,14 +199,17 @@ impl GuestBuilder {
     /// Boots the guest, or restores it from a saved state.
     pub fn start(&self) -> Result<Guest> {
         let (project, store, spec) = self.resolve().map_err(Error::of_rig)?;
-        let vm =
-            outcome::start(&store, &spec).map_err(|no_guest| Error::of_outcome(outcome::without_guest(*no_guest)))?;
+        let error = |mut outcome: Outcome| {
+            symbols::resolve(&store, &spec.cell.source, outcome.faults_mut());
+            Error::of_outcome(outcome)
+        };
+        let vm = outcome::start(&store, &spec).map_err(|no_guest| error(outcome::without_guest(*no_guest)))?;
         let (faults, excused) = vm.judge_log();
         if !faults.is_empty() {
-            return Err(Error::of_outcome(Outcome::KernelFault { faults, answer: None }));
+            return Err(error(Outcome::KernelFault { faults, answer: None }));
         }
         outcome::print_excused(&spec, &excused);
-        Ok(Guest::new(vm, spec, project))
+        Ok(Guest::new(vm, spec, project, store))
     }
 
     fn resolve(&self) -> anyhow::Result<(Project, Store, GuestSpec)> {

@@ -8,10 +8,11 @@ use peakrig_peaks::reason::Verdict;
 
 use super::error::{Error, ErrorKind, Result};
 use peakrig_base::{files, text};
+use peakrig_downloads::store::Store;
 use peakrig_model::command;
 use peakrig_model::spec::GuestSpec;
 use peakrig_model::transfer::Transfer;
-use peakrig_run::probe::{ask, outcome};
+use peakrig_run::probe::{ask, outcome, symbols};
 use peakrig_run::project::Project;
 use peakrig_vm::ssh::Streams;
 use peakrig_vm::vm::Vm;
@@ -24,6 +25,7 @@ pub struct Guest {
     vm: Vm,
     spec: GuestSpec,
     project: Project,
+    store: Store,
     /// The signatures of the faults that have been errors already.
     reported: Vec<String>,
 }
@@ -84,8 +86,8 @@ pub struct KernelFault {
 }
 
 impl Guest {
-    pub(super) fn new(vm: Vm, spec: GuestSpec, project: Project) -> Guest {
-        Guest { vm, spec, project, reported: Vec::new() }
+    pub(super) fn new(vm: Vm, spec: GuestSpec, project: Project, store: Store) -> Guest {
+        Guest { vm, spec, project, store, reported: Vec::new() }
     }
 
     /// The kernel's release, as `uname -r` prints it.
@@ -136,11 +138,9 @@ impl Guest {
         if !self.vm.has_ended() {
             self.vm.read_log().map_err(Error::of_rig)?;
         }
-        let faults = self
-            .vm
-            .all_faults()
-            .into_iter()
-            .map(|fault| KernelFault { signature: fault.signature(), trace: fault.trace });
+        let mut faults = self.vm.all_faults();
+        symbols::resolve(&self.store, &self.spec.cell.source, &mut faults);
+        let faults = faults.into_iter().map(|fault| KernelFault { signature: fault.signature(), trace: fault.trace });
         let logs = self.vm.logs();
         Ok(KernelLog { text: logs.kernel_log, faults: faults.collect(), checkers_off: logs.excused.checkers_off })
     }
@@ -151,7 +151,8 @@ impl Guest {
 
     fn checked<T>(&mut self, work: impl FnOnce(&mut Vm, &GuestSpec) -> anyhow::Result<T>) -> Result<T> {
         let result = work(&mut self.vm, &self.spec);
-        outcome::vouch(&mut self.vm, result, &self.reported).map_err(|outcome| {
+        outcome::vouch(&mut self.vm, result, &self.reported).map_err(|mut outcome| {
+            symbols::resolve(&self.store, &self.spec.cell.source, outcome.faults_mut());
             self.reported.extend(outcome.signatures());
             Error::of_outcome(outcome)
         })

@@ -12,7 +12,6 @@ use serde::{Deserialize, Serialize};
 
 use super::hardware::{Hardware, host_identity};
 use super::state;
-use super::vm::Vm;
 use super::watch::StageError;
 use peakrig_base::pool::lock;
 use peakrig_base::{cache, files, progress};
@@ -21,6 +20,7 @@ use peakrig_model::spec::{Accel, Bare, GuestOptions};
 
 /// Several times what a stage takes under KVM.
 const TRIAL_LIMIT: Duration = Duration::from_secs(10);
+const TRIAL_LIMIT_OF_IMAGE: Duration = Duration::from_secs(180);
 /// How long a failure is believed that may not be KVM's: the host may have been busy, or the kernel at fault.
 const IN_DOUBT: Duration = Duration::from_secs(3600);
 
@@ -47,7 +47,9 @@ pub fn choose(store: &Store, hardware: &Hardware) -> Result<Accel> {
     let status = match files::read_json::<KvmStatus>(&path).ok().filter(is_current) {
         Some(status) if status.only_for.as_ref().is_none_or(|failed| *failed == kernel) => status,
         of_other_kernel => {
-            let suspect = of_other_kernel.is_none().then_some(kernel);
+            // Debian's kernels are known to run under KVM.
+            let is_debians = hardware.kernel.exact_source.as_ref().is_some_and(|source| source.starts_with("debian:"));
+            let suspect = (of_other_kernel.is_none() && !is_debians).then_some(kernel);
             let status = refusal.map_or_else(|| trial(store, hardware, suspect), |error| Ok(refused(&error)))?;
             files::write_json(&path, &status)?;
             status
@@ -80,13 +82,14 @@ fn trial(store: &Store, hardware: &Hardware, suspect: Option<String>) -> Result<
         stage_limit,
         ..hardware.clone()
     };
-    let failure: StageError = match save_and_restore(store, &plain(Accel::Kvm, TRIAL_LIMIT.min(hardware.stage_limit))) {
+    let limit = if hardware.kernel.disk.is_some() { TRIAL_LIMIT_OF_IMAGE } else { TRIAL_LIMIT };
+    let failure: StageError = match save_and_restore(store, &plain(Accel::Kvm, limit.min(hardware.stage_limit))) {
         Ok(()) => return Ok(KvmStatus { works: true, ..KvmStatus::default() }),
         // Any other error, such as a full disk, says nothing about KVM.
         Err(error) => error.downcast()?,
     };
     // Nor does a guest that fails without it too.
-    Vm::boot(store, &plain(Accel::Tcg, hardware.stage_limit), &GuestOptions::default(), None)?;
+    save_and_restore(store, &plain(Accel::Tcg, hardware.stage_limit))?;
     let why = failure.to_string().lines().next().unwrap_or_default().to_owned();
     let blames_kvm = |line: &str| line.to_lowercase().contains("kvm") && !line.contains("warning:");
     if failure.qemu_said.lines().any(blames_kvm) {

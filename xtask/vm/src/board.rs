@@ -9,6 +9,10 @@ pub struct Board {
     /// What the machine needs besides, for a guest that has guests.
     pub nesting: &'static str,
     pub devices: &'static [&'static str],
+    /// The set of packages with its UEFI firmware, and the file there.
+    pub uefi: (&'static str, &'static str),
+    /// What a disk image needs besides.
+    pub for_images: &'static [&'static str],
     /// Where devices are plugged in, if not at the root.
     pub bus: Option<&'static str>,
     /// The slot of each device in turn, unless that is left to QEMU.
@@ -24,6 +28,9 @@ const PC: Board = Board {
     machine: "pc,usb=off,vmport=off,smm=off",
     nesting: "",
     devices: &[],
+    uefi: ("uefi", "usr/share/ovmf/OVMF.fd"),
+    // A boot loader that sets a video mode may not get on without one.
+    for_images: &["-device", "VGA"],
     bus: None,
     // These have the serial ports' interrupt line, which the guest has already set up through ACPI.
     slot: |index| [18, 22, 26, 30].get(index).copied(),
@@ -42,6 +49,8 @@ const VIRT: Board = Board {
     machine: "virt,gic-version=max,acpi=off",
     nesting: ",virtualization=on",
     devices: &["-device", "pci-bridge,id=plugs,chassis_nr=1,shpc=on,msi=off"],
+    uefi: ("uefi-arm64", "usr/share/qemu-efi-aarch64/QEMU_EFI.fd"),
+    for_images: &[],
     bus: Some("plugs"),
     // A bridge takes nothing in slot 0, which QEMU would choose.
     slot: |index| Some(index + 1),

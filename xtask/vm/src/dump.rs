@@ -25,16 +25,18 @@ const LIMIT: Duration = Duration::from_secs(600);
 pub struct Dump {
     socket: UnixStream,
     path: PathBuf,
+    /// A run tells of the dump in its results, and moves it first.
+    is_announced: bool,
     lacks_vmcoreinfo: bool,
 }
 
 impl Dump {
-    pub fn prepare(launch: &mut Launch, path: &Path, hardware: &Hardware) -> Result<Dump> {
+    pub fn prepare(launch: &mut Launch, path: &Path, hardware: &Hardware, is_announced: bool) -> Result<Dump> {
         let socket = launch.socket("dump")?;
         launch.command.args(["-no-shutdown", "-mon", "chardev=dump,mode=control"]);
         let lacks_vmcoreinfo =
             hardware.kernel.config().is_some_and(|config| !config.contains("\nCONFIG_FW_CFG_SYSFS="));
-        Ok(Dump { socket, path: std::path::absolute(path)?, lacks_vmcoreinfo })
+        Ok(Dump { socket, path: std::path::absolute(path)?, is_announced, lacks_vmcoreinfo })
     }
 
     pub fn arm(self, watch: &Arc<Watch>) {
@@ -57,7 +59,7 @@ impl Dump {
             // Meanwhile the last lines of the console arrive.
             let request = requests.recv_timeout(POLL);
             if !matches!(request, Err(RecvTimeoutError::Timeout)) || has_stopped && watch.is_dying() {
-                progress::note(self.save(&mut monitor).unwrap_or_else(|error| format!("no dump was saved: {error:#}")));
+                self.save(&mut monitor).unwrap_or_else(|error| progress::note(format!("no dump was saved: {error:#}")));
             }
             if has_stopped {
                 return monitor.call(qmp::quit {}).map(drop);
@@ -65,8 +67,7 @@ impl Dump {
         }
     }
 
-    /// Gives what to tell the user.
-    fn save(&self, monitor: &mut Monitor) -> Result<String> {
+    fn save(&self, monitor: &mut Monitor) -> Result<()> {
         let (dir, shown) = (self.path.parent().context("it has no folder")?, self.path.display());
         std::fs::create_dir_all(dir).with_context(|| format!("making {}", dir.display()))?;
         let file = tempfile::NamedTempFile::new_in(dir).with_context(|| format!("writing {shown}"))?;
@@ -74,9 +75,14 @@ impl Dump {
         let (detach, begin, length, format) = Default::default();
         monitor.call(qmp::dump_guest_memory { paging: false, protocol, detach, begin, length, format })?;
         file.persist(&self.path).with_context(|| format!("writing {shown}"))?;
-        Ok(match self.lacks_vmcoreinfo {
-            true => format!("the guest's memory is in {shown}, but drgn needs a kernel with CONFIG_FW_CFG_SYSFS"),
-            false => format!("the guest's memory is in {shown}; open it with `drgn -c` or `crash`, and the vmlinux"),
-        })
+        if self.is_announced {
+            progress::note(format!(
+                "the guest's memory is in {shown}; open it with `drgn -c` or `crash`, and the vmlinux"
+            ));
+        }
+        if self.lacks_vmcoreinfo {
+            progress::note("drgn cannot open this dump: the kernel lacks CONFIG_FW_CFG_SYSFS");
+        }
+        Ok(())
     }
 }

@@ -9,7 +9,7 @@ use std::time::Duration;
 use anyhow::Result;
 use peakrig_wire::{CONTROL_PORT, DIRECT_PORT, MODULE_PORT, for_pages};
 
-use super::{board, cpu, elf, shares};
+use super::{board, cpu, elf, image, shares};
 use peakrig_base::cache;
 use peakrig_base::input::bad_input;
 use peakrig_downloads::keys::Keys;
@@ -64,6 +64,8 @@ pub struct Hardware {
     pub kernel: Kernel,
     pub keys: Keys,
     pub program: QemuBinary,
+    /// The firmware of a disk image, unless that is the BIOS.
+    pub uefi: Option<Tools>,
     pub preinstalled: Vec<Preinstalled>,
     pub boot_share: Option<BootShare>,
     pub stage_limit: Duration,
@@ -83,6 +85,10 @@ impl Hardware {
         }
         bare.memory = spec.options.memory.unwrap_or(for_pages(bare.memory, kernel.platform.page_size));
         bare.cpu = bare.cpu.or_else(|| spec.options.host_root.then(elf::cpu_level_of_host).flatten());
+        // Or the symbols would not fit.
+        bare.kernel_arguments.extend(spec.options.gdb.then(|| "nokaslr".to_owned()));
+        bare.firmware = bare.firmware.filter(|_| kernel.disk.is_some());
+        let uefi = kernel.disk.as_ref().map_or(Ok(None), |disk| image::fit(store, spec, disk, arch, &mut bare))?;
         // Another QEMU may be too old to save the device.
         let can_have_boot_share = bare.qemu.is_none() && kernel.is_known_to_have("virtiofs");
         let boot_share = shares::first_tag(&spec.options).filter(|_| can_have_boot_share);
@@ -93,9 +99,10 @@ impl Hardware {
             let has = |name: &&str| memchr::memmem::find(config.as_bytes(), format!("\nCONFIG_{name}=y").as_bytes());
             CHECKERS.into_iter().filter(|name| has(name).is_some()).collect::<Vec<_>>()
         });
-        let is_slow = checkers.as_ref().is_some_and(|found| !found.is_empty());
+        let is_slow = kernel.disk.is_some() || checkers.as_ref().is_some_and(|found| !found.is_empty());
         Ok(Hardware {
             checkers,
+            uefi,
             boot_share: boot_share.map(|tag| BootShare { tag, cell_uid: spec.cell.delegation.uid() }),
             kernel,
             keys: Keys::load(&store.cache)?,
@@ -121,7 +128,10 @@ impl Hardware {
             }
         };
         command.args(self.arguments());
-        if !is_restore || board::of(self.kernel.platform.arch).restores_with_kernel {
+        let board = board::of(self.kernel.platform.arch);
+        if let Some(uefi) = &self.uefi {
+            command.arg("-bios").arg(uefi.path(board.uefi.1));
+        } else if self.kernel.disk.is_none() && (!is_restore || board.restores_with_kernel) {
             command.arg("-append").arg(self.command_line()).arg("-kernel").arg(self.kernel.image());
         }
         command
@@ -170,6 +180,7 @@ impl Hardware {
         .map(str::to_owned)
         .chain(boot_share.flat_map(|device| ["-device".to_owned(), device]))
         .chain(self.numa_nodes().flat_map(|node| ["-numa".to_owned(), node]))
+        .chain(self.kernel.disk.iter().flat_map(|_| image::arguments(arch)))
         .chain(self.bare.qemu_args.iter().cloned())
         .collect()
     }

@@ -14,6 +14,7 @@ mod drives;
 mod dump;
 pub mod elf;
 mod hardware;
+mod image;
 mod jobs;
 mod log;
 mod memory;

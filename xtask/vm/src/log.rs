@@ -104,7 +104,7 @@ impl KmsgLog {
         self.lockdep.0 && (self.lockdep.1 || has_reported)
     }
 
-    /// One for each signature. `last_words` are those on the console of a guest that has died.
+    /// One of each. `last_words` are those on the console of a guest that has died.
     pub fn faults(&self, last_words: Vec<Fault>) -> Vec<Fault> {
         let faults = merge(self.found.get_or_init(|| self.logged_faults()).clone(), last_words);
         if faults.is_empty() { fault::of_taint(self.taint).into_iter().collect() } else { faults }
@@ -116,7 +116,13 @@ fn merge(mut first: Vec<Fault>, second: Vec<Fault>) -> Vec<Fault> {
     first.pop_if(|cut| cut.place.is_none() && second.iter().any(|whole| whole.kind == cut.kind));
     let weight = |fault: &Fault| (fault.is_fatal(), fault.trace.len());
     for fault in second {
-        match first.iter().position(|known| known.signature() == fault.signature()) {
+        // The console has only those lines of a report that its level lets through.
+        let is_whole =
+            |known: &Fault| known.kind == fault.kind && known.trace.lines().next() == fault.trace.lines().next();
+        if fault.place.is_none() && !fault.is_fatal() && first.iter().any(is_whole) {
+            continue;
+        }
+        match first.iter().position(|known| known.identity() == fault.identity()) {
             Some(index) if weight(&first[index]) < weight(&fault) => first[index] = fault,
             None if first.len() < MOST_FAULTS || fault.is_fatal() => first.push(fault),
             _ => {}

@@ -3,6 +3,7 @@
 use std::os::unix::net::UnixStream;
 use std::sync::mpsc::{Receiver, sync_channel};
 use std::sync::{Arc, Mutex};
+use std::time::Duration;
 
 use anyhow::{Context, Result, bail};
 use peakrig_wire::mux::{Incoming, Mux};
@@ -61,6 +62,11 @@ impl Port {
             Event::Failed(cause) => bail!("the guest's init failed: {cause}"),
             reply => Ok(reply),
         }
+    }
+
+    /// Whether the init of a disk image says that it listens, within `patience`.
+    pub fn is_listening(&self, patience: Duration) -> bool {
+        matches!(self.replies.recv_timeout(patience), Ok(Event::Listening))
     }
 
     /// For a request that the kernel has no excuse to refuse.

@@ -7,7 +7,7 @@ use peakrig_wire::axes::Delegation;
 use super::hardware::{Hardware, Preinstall};
 use super::vm::{GuestLogs, Vm};
 use super::watch::StageError;
-use super::{accel, drives, shares, state};
+use super::{accel, drives, image, shares, state};
 use peakrig_base::input::bad_input;
 use peakrig_base::progress;
 use peakrig_downloads::store::Store;
@@ -53,6 +53,9 @@ pub fn check(options: &GuestOptions) -> Result<()> {
 pub fn start(store: &Store, spec: &GuestSpec, preinstall: Preinstall) -> Result<Vm, Box<NoGuest>> {
     let bare = || {
         check(&spec.options)?;
+        if let Some(feature) = image::cannot_host(spec) {
+            return Err(Unhostable { feature, environment: Environment::default() }.into());
+        }
         let mut hardware = Hardware::new(store, spec, preinstall)?;
         hardware.bare.accel = accel::choose(store, &hardware)?;
         // A set-up with a command line of its own would leave a large state for a single cell. So would `v1`,

@@ -10,6 +10,7 @@ use qapi::qmp;
 use serde::Serialize;
 
 use super::hardware::{Hardware, host_identity};
+use super::image::{self, Overlay};
 use super::memory::{self, Saved};
 use super::qemu::Launch;
 use super::vm::Vm;
@@ -31,6 +32,8 @@ struct StateInputs<'a> {
     arguments: Vec<String>,
     command_line: String,
     initramfs: String,
+    /// Of a disk image: the seed's files, and the UEFI firmware.
+    image: Option<(String, Option<String>)>,
     qemu: String,
     virtiofsd: Option<String>,
     kvm_host: Option<String>,
@@ -46,6 +49,12 @@ fn inputs<'a>(store: &Store, hardware: &'a Hardware) -> Result<StateInputs<'a>> 
         arguments: hardware.arguments(),
         command_line: hardware.command_line(),
         initramfs: Initramfs::key(store, kernel, bare.systemd)?,
+        image: kernel.disk.as_ref().map(|_| {
+            (
+                cache::key(&image::seed_texts()),
+                hardware.uefi.as_ref().map(|uefi| cache::key(&uefi.path("").file_name())),
+            )
+        }),
         qemu: hardware.qemu_identity(),
         virtiofsd: boot_share.as_ref().map(|_| Tools::key_of(store, "virtiofsd")).transpose()?,
         kvm_host: (bare.accel == Accel::Kvm).then(|| host_identity(Path::new("/"))),
@@ -85,13 +94,15 @@ pub fn restore(store: &Store, hardware: &Hardware, options: &GuestOptions) -> Re
 
 fn save(store: &Store, hardware: &Hardware, options: &GuestOptions, dir: &Path) -> Result<()> {
     progress::note(format!(
-        "booting Linux {}{} to save it",
+        "booting {}{}{} to save it",
+        if hardware.kernel.disk.is_some() { "" } else { "Linux " },
         hardware.kernel.release,
         if hardware.bare.systemd { " with systemd" } else { "" }
     ));
     let memory = files::blank(hardware.bare.memory)?;
-    let options = GuestOptions { dump: options.dump.clone(), ..GuestOptions::default() };
-    let mut vm: Vm = Vm::boot(store, hardware, &options, Some(memory.try_clone()?))?;
+    let options =
+        GuestOptions { dump: options.dump.clone(), wants_dump: options.wants_dump, ..GuestOptions::default() };
+    let mut vm: Vm = Vm::boot(store, hardware, &options, Some((memory.try_clone()?, &dir.join(image::OVERLAY))))?;
     vm.preinstall()?;
     vm.stage("save", |vm| {
         vm.ssh = None;
@@ -122,6 +133,9 @@ fn load(store: &Store, entry: &Entry, hardware: &Hardware, options: &GuestOption
         }
     };
     launch.back_memory(&hardware.bare, Some((memory, filling.is_some())));
+    if let Some(disk) = &hardware.kernel.disk {
+        image::attach(store, &mut launch, hardware, disk, Overlay::Restored(&entry.dir.join(image::OVERLAY)))?;
+    }
     let (stream, mut writer) = io::pipe()?;
     let fd = launch.inherit(stream);
     launch.command.args(["-incoming", "defer", "-S"]);

@@ -2,6 +2,7 @@
 
 use std::fs::File;
 use std::os::unix::net::UnixStream;
+use std::path::Path;
 use std::sync::Once;
 use std::time::{Duration, Instant};
 
@@ -16,6 +17,7 @@ use super::devices::Devices;
 use super::direct::Direct;
 use super::dump::Dump;
 use super::hardware::{Hardware, SLOWDOWN};
+use super::image::{self, Overlay};
 use super::log::KmsgLog;
 use super::modules;
 use super::monitor::Monitor;
@@ -24,6 +26,7 @@ use super::qemu::{Launch, Qemu};
 use super::root_watch::RootWatch;
 use super::ssh::Connection;
 use super::watch::{StageError, ran_out};
+use peakrig_base::cache::Entry;
 use peakrig_base::pool::lock;
 use peakrig_base::{files, progress};
 use peakrig_downloads::initramfs::Initramfs;
@@ -49,6 +52,7 @@ pub(crate) struct StateMetadata {
     console: String,
     log: KmsgLog,
     drivers: Drivers,
+    release: String,
 }
 
 pub struct Vm {
@@ -61,6 +65,8 @@ pub struct Vm {
     monitor_socket: UnixStream,
     pub(crate) devices: Devices,
     root_watch: Option<RootWatch>,
+    /// The folder behind a disk image's seed.
+    seed: Option<Entry>,
     /// Whether a job has run, and so may have looked at files.
     has_run: bool,
     drivers: Drivers,
@@ -89,8 +95,12 @@ impl Vm {
         std::thread::spawn(move || modules::serve(module_port, kernel));
         let (monitor_socket, port) = (launch.socket("monitor")?, launch.socket("port")?);
         let direct = Direct::new(launch.socket("direct-port")?)?;
-        let debugger = options.gdb.then(|| await_debugger(&mut launch, hardware)).transpose()?;
-        let dump = options.dump.as_ref().map(|path| Dump::prepare(&mut launch, path, hardware)).transpose()?;
+        let debugger = options.gdb.then(|| await_debugger(&mut launch, hardware, options)).transpose()?;
+        let dump = options
+            .dump
+            .as_ref()
+            .map(|path| Dump::prepare(&mut launch, path, hardware, !options.wants_dump))
+            .transpose()?;
         let qemu = launch.spawn()?;
         dump.into_iter().for_each(|dump| dump.arm(&qemu.watch));
         warm_up();
@@ -103,6 +113,7 @@ impl Vm {
             monitor_socket,
             devices,
             root_watch: None,
+            seed: None,
             has_run: false,
             drivers: Drivers::default(),
             hardware: hardware.clone(),
@@ -114,23 +125,41 @@ impl Vm {
         })
     }
 
-    /// Boots a bare guest from scratch. One that is to be saved is given a file for its `memory`.
-    pub(crate) fn boot(store: &Store, hardware: &Hardware, options: &GuestOptions, memory: Option<File>) -> Result<Vm> {
-        let initramfs = Initramfs::build(store, &hardware.kernel, hardware.bare.systemd)?;
-        let mut launch = Launch::new(hardware.command(false));
-        launch.command.arg("-initrd").arg(initramfs.path());
+    /// Boots a bare guest from scratch. One that is to be `saved` is given files for its memory and its disk.
+    pub(crate) fn boot(
+        store: &Store,
+        hardware: &Hardware,
+        options: &GuestOptions,
+        saved: Option<(File, &Path)>,
+    ) -> Result<Vm> {
+        let (mut launch, (memory, overlay)) = (Launch::new(hardware.command(false)), saved.unzip());
+        let (_initramfs, seed) = match &hardware.kernel.disk {
+            Some(disk) => (
+                None,
+                image::attach(store, &mut launch, hardware, disk, overlay.map_or(Overlay::Cold, Overlay::Saving))?,
+            ),
+            None => {
+                let initramfs = Initramfs::build(store, &hardware.kernel, hardware.bare.systemd)?;
+                launch.command.arg("-initrd").arg(initramfs.path());
+                (Some(initramfs), None)
+            }
+        };
         let blank = || hardware.bare.shared_memory.then(|| files::blank(hardware.bare.memory));
         let memory = memory.map(Ok).or_else(blank).transpose()?;
         launch.back_memory(&hardware.bare, memory.map(|file| (file, true)));
         let mut vm = Vm::launch(store, launch, hardware, options, 0)?;
+        if seed.is_some() {
+            vm.seed = seed;
+            vm.stage("boot the image", Vm::await_agent).map_err(|error| image::explain(error, hardware))?;
+        }
         let start = InitRequest::Start {
             clock_and_entropy: clock_and_entropy()?,
             host_key: hardware.keys.host.clone(),
             authorized_key: hardware.keys.client_public.clone(),
         };
         vm.stage("boot", |vm| {
-            if let Event::Started(drivers) = vm.port.demand(&start)? {
-                vm.drivers = drivers;
+            if let Event::Started { drivers, release } = vm.port.demand(&start)? {
+                (vm.drivers, vm.hardware.kernel.release) = (drivers, release);
             }
             vm.port.tell(&InitRequest::ReadLog)
         })?;
@@ -139,11 +168,17 @@ impl Vm {
     }
 
     pub(crate) fn metadata(&self) -> StateMetadata {
-        StateMetadata { console: self.console(), log: lock(&self.port.log).clone(), drivers: self.drivers }
+        StateMetadata {
+            console: self.console(),
+            log: lock(&self.port.log).clone(),
+            drivers: self.drivers,
+            release: self.release().to_owned(),
+        }
     }
 
     pub(crate) fn set_restored(&mut self, metadata: StateMetadata) {
         (self.earlier_console, self.drivers) = (Some(metadata.console), metadata.drivers);
+        self.hardware.kernel.release = metadata.release;
         *lock(&self.port.log) = metadata.log;
         self.qemu.watch.set_ready();
     }
@@ -202,10 +237,12 @@ impl Vm {
         self.timeout.or(asked).unwrap_or(self.stage_limit())
     }
 
-    /// A kernel without a config tells only in its log that it is slow.
+    /// A kernel without a config tells only in its log that it is slow. Of a disk image, only the boot is.
     pub(crate) fn allow_for_checkers(&mut self, options: &GuestOptions) {
         if lock(&self.port.log).is_slow() {
             self.hardware.stage_limit = options.stage_limit_at(SLOWDOWN);
+        } else if self.hardware.kernel.disk.is_some() {
+            self.hardware.stage_limit = options.stage_limit();
         }
     }
 
@@ -352,14 +389,16 @@ fn warm_up() {
     });
 }
 
-fn await_debugger(launch: &mut Launch, hardware: &Hardware) -> Result<TempDir> {
+fn await_debugger(launch: &mut Launch, hardware: &Hardware, options: &GuestOptions) -> Result<TempDir> {
     let private = files::private_temp_dir()?;
     let socket = private.path().join("gdb");
     let fd = launch.inherit(std::os::unix::net::UnixListener::bind(&socket)?);
     let chardev = format!("socket,id=gdb,fd={fd},server=on,wait=off");
     launch.command.args(["-S", "-chardev", &chardev, "-gdb", "chardev:gdb"]);
     let target = format!("target remote {}", socket.display());
-    let attach = shell_words::join(["gdb", "-ex", &target, &hardware.kernel.image().to_string_lossy()]);
+    let file = options.symbols.clone().or(hardware.kernel.disk.is_none().then(|| hardware.kernel.image()));
+    let attach =
+        shell_words::join(["gdb", "-ex", &target].into_iter().chain(file.iter().filter_map(|file| file.to_str())));
     progress::note(format!("The guest waits for a debugger. Attach with this, then `continue`:\n  {attach}"));
     Ok(private)
 }

@@ -8,7 +8,7 @@
 
 use std::collections::VecDeque;
 use std::fmt;
-use std::io::{BufRead, BufReader, Read};
+use std::io::{BufReader, Read};
 use std::net::Shutdown;
 use std::os::unix::net::UnixStream;
 use std::sync::{Arc, Condvar, Mutex, PoisonError};
@@ -111,6 +111,7 @@ impl Seen {
         self.console.extend(bytes);
         self.console.drain(..self.console.len().saturating_sub(KEPT_CONSOLE));
         let line = String::from_utf8_lossy(bytes).replace('\r', "");
+        tracing::debug!("console: {}", text::plain(line.trim_end()));
         if let Some((_, cause)) = line.split_once(peakrig_wire::FATAL) {
             self.doom(ErrorKind::Rig, format!("the guest's init gave up: {}", cause.trim()), Duration::ZERO);
         }
@@ -190,12 +191,19 @@ impl Watch {
     }
 
     fn follow(&self, stream: impl Read, on_line: fn(&mut Seen, &[u8])) {
-        let (mut stream, mut line) = (BufReader::new(stream), Vec::new());
-        while let Ok(1..) = stream.by_ref().take(4096).read_until(b'\n', &mut line) {
-            self.update(|seen| on_line(seen, &line));
-            line.clear();
+        let mut line = Vec::new();
+        for byte in BufReader::new(stream).bytes().map_while(Result::ok) {
+            line.push(byte);
+            // A prompt has no end of line.
+            if byte == b'\n' || line.len() == 4096 || line.ends_with(b" login: ") {
+                self.update(|seen| on_line(seen, &line));
+                line.clear();
+            }
         }
-        self.update(|seen| seen.closed_streams += 1);
+        self.update(|seen| {
+            on_line(seen, &line);
+            seen.closed_streams += 1;
+        });
     }
 
     pub fn follow_console(&self, console: impl Read) {

@@ -11,6 +11,7 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 use humantime::format_duration;
+use peakrig_wire::axes::Delegation;
 
 use super::cell::Cell;
 pub use files::{Drive, Root, Share};
@@ -22,6 +23,9 @@ const MOST_NODES: u8 = 16;
 const STAGE_LIMIT: Duration = Duration::from_secs(180);
 /// A short `--timeout` is meant for the command, and must not fail a boot that would have worked.
 const LEAST_STAGE_LIMIT: Duration = Duration::from_secs(30);
+/// Has systemd start its journal, and send there what it and its units say.
+const WITH_JOURNAL: &str = "systemd.unit=journal.target systemd.default_standard_output=journal \
+                            systemd.log_target=journal systemd.log_level=info";
 
 /// What runs a guest's code.
 #[derive(
@@ -100,6 +104,8 @@ pub struct GuestOptions {
     pub host_loopback: bool,
     pub disk: bool,
     pub gdb: bool,
+    /// The kernel with its debug information, for `gdb`.
+    pub symbols: Option<PathBuf>,
     /// Host folders that `host_root` must show even where it mounts a tmpfs above them.
     pub keep_visible: Vec<OsString>,
     /// Whether the command is a program of the host's, whose profiles and coverage data go back to its caller.
@@ -166,12 +172,14 @@ impl GuestSpec {
             boot_timeout: _,
             disk: _,
             gdb: _,
+            symbols: _,
             keep_visible: _,
             returns_test_outputs: _,
             controllers: _,
             offered_controllers: _,
         } = &self.options;
-        let for_cell = self.cell.kernel_arguments().into_iter().flatten().map(str::to_owned);
+        let journal = (self.cell.delegation == Delegation::SystemdRoot).then_some(WITH_JOURNAL);
+        let for_cell = self.cell.kernel_arguments().into_iter().chain([journal]).flatten().map(str::to_owned);
         Bare {
             kernel_arguments: for_cell.chain(self.cell.settings.append.iter().chain(append).cloned()).collect(),
             systemd: self.cell.delegation.needs_systemd(),
@@ -298,6 +306,7 @@ impl GuestOptions {
             // It changes no result, and another run must not write over it.
             dump: _,
             // These follow from the command or the probe:
+            symbols: _,
             wants_dump: _,
             offered_numa: _,
             keep_visible: _,

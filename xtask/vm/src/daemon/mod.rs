@@ -30,6 +30,7 @@ use peakrig_base::cache::{Cache, make_private};
 use peakrig_base::files;
 use peakrig_base::input::{bad_input, unknown};
 use peakrig_downloads::keys::{HOST_ALIAS, Keys};
+use peakrig_model::spec::GuestSpec;
 
 #[derive(Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -155,14 +156,17 @@ impl Daemon {
     }
 
     /// Serves the guest until it ends or is asked to. `announce` is called once it can be reached.
-    pub fn serve(self, mut vm: Vm, cell: String, announce: impl FnOnce() -> Result<()>) -> Result<()> {
+    pub fn serve(self, mut vm: Vm, spec: &GuestSpec, announce: impl FnOnce() -> Result<()>) -> Result<()> {
         let listen = |name: &str| -> Result<UnixListener> {
             let listener = UnixListener::bind(self.folder.path(name))?;
             fs::set_permissions(self.folder.path(name), Permissions::from_mode(0o600))?;
             Ok(listener)
         };
         let (ssh, control) = (listen("ssh")?, listen("control")?);
-        files::write_json(&self.folder.path("record.json"), &DaemonRecord { pid: std::process::id() as i32, cell })?;
+        files::write_json(
+            &self.folder.path("record.json"),
+            &DaemonRecord { pid: std::process::id() as i32, cell: spec.cell.to_string() },
+        )?;
         announce()?;
         // Whoever asked for the end waits for this connection to close.
         let mut asker: Option<UnixStream> = None;
@@ -178,8 +182,9 @@ impl Daemon {
                 asker = stream.read_exact(&mut [0]).is_ok().then_some(stream);
             }
         }
+        let synced = if vm.has_ended() { Ok(()) } else { vm.sync_shares(&spec.options) };
         drop(vm);
-        self.forget()
+        self.forget().and(synced)
     }
 
     /// Removes the daemon's files, and its folder unless that has others.
