@@ -4,7 +4,7 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use super::script::{Check, Role, Step, Variables};
 use super::{CheckOutcome, Error, Observation, Obstacle, Outcome, Reading, Reason, Report, StepResult};
-use super::{Trace, Why};
+use super::{SwitchedOff, Trace, Why};
 use crate::Schema;
 use crate::Verdict;
 
@@ -18,6 +18,7 @@ pub fn judge_by(checks: &[Check], observation: Observation) -> Result<Report, Er
     for (check, trace) in checks.iter().zip(&observation.traces) {
         let (results, stop) =
             replay(check, trace, &observation.variables).map_err(|error| Error(format!("{}: {error}", check.id)))?;
+        let stop = stop.map(|obstacle| by_switch(check, trace, &observation.switched_off, obstacle));
         let decision = decide(&results, stop, trace);
         if decision.is_ok() {
             steps.extend(results);
@@ -63,6 +64,28 @@ fn cause(code: Why, reading: &Reading) -> Why {
         (Why::SetUpRefused, Reading::Errno(errno)) if errno == "EAFNOSUPPORT" => Why::LacksFeature,
         _ => code,
     }
+}
+
+/// Names the switch, if what a check found to be missing is only switched off.
+fn by_switch(check: &Check, trace: &Trace, switched_off: &[SwitchedOff], obstacle: Obstacle) -> Obstacle {
+    // A step that the probe could not carry out has no record.
+    let step = check.steps.get(trace.records.len() - usize::from(trace.obstacle.is_none()));
+    let path = step.into_iter().flat_map(|step| &step.words).find(|word| word.contains(['.', '/']));
+    let path = path.map_or("", String::as_str);
+    let is_its_file = |feature: &str| match feature {
+        "psi" => path.contains("pressure"),
+        "pressure" => path.ends_with(".pressure"),
+        _ => {
+            !path.ends_with(".pressure")
+                && path.rsplit('/').next().and_then(|name| name.split('.').next()) == Some(feature)
+        }
+    };
+    let explains = |off: &&SwitchedOff| match obstacle.code {
+        Why::AbsentController | Why::ControllerWithheld => obstacle.detail == off.feature,
+        Why::AbsentFile | Why::LacksFeature => is_its_file(&off.feature),
+        _ => false,
+    };
+    switched_off.iter().find(explains).map(|off| Obstacle::new(Why::SwitchedOff, off.to_string())).unwrap_or(obstacle)
 }
 
 fn result_of(check: &Check, step: &Step, count: u32, reading: &Reading, variables: &Variables) -> StepResult {

@@ -16,7 +16,7 @@ mod verdict;
 use std::fmt;
 
 pub use judge::judge_by;
-pub use observation::{Observation, Obstacle, Reading, Record, Trace, Why};
+pub use observation::{Observation, Obstacle, Reading, Record, SwitchedOff, Trace, Why};
 pub use program::{CONTROLLERS, LARGEST_FILE, Needs, Program, ProgramSource, SourceFile};
 pub use report::{CheckOutcome, Outcome, Reason, Report, StepResult};
 pub use script::Check;

@@ -14,6 +14,9 @@ pub struct Observation {
     pub family: String,
     /// The release, as `uname -r` prints it.
     pub kernel: Option<String>,
+    /// What the kernel has, but booted with switched off.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub switched_off: Vec<SwitchedOff>,
     /// Why no check could start.
     pub obstacle: Option<Obstacle>,
     /// The values that this host gave to `$page`, `$dev` and the like.
@@ -26,6 +29,20 @@ pub struct Observation {
 impl Observation {
     pub fn new(family: &str, kernel: Option<String>) -> Self {
         Observation { family: family.to_owned(), kernel, ..Observation::default() }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub struct SwitchedOff {
+    /// A controller, `psi`, or `pressure` for the cgroups' part of that.
+    pub feature: String,
+    /// What switches it on.
+    pub remedy: String,
+}
+
+impl std::fmt::Display for SwitchedOff {
+    fn fmt(&self, formatter: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        write!(formatter, "{} ({})", self.feature, self.remedy)
     }
 }
 
@@ -98,6 +115,7 @@ pub enum Why {
     AbsentFile,
     AbsentKey,
     AbsentSyscall,
+    SwitchedOff,
     LacksFeature,
     #[strum(serialize = "no-cgroup2")]
     NoCgroup2,

@@ -148,6 +148,7 @@ impl Report {
         let [pass, fail, observed, null] =
             [Some(Outcome::Pass), Some(Outcome::Fail), Some(Outcome::Observed), None].map(|kind| with(kind).count());
         lines.push(format!("  {pass} pass, {fail} fail, {observed} observed, {null} not measured"));
+        lines.extend(self.observation.switched_off.iter().map(|off| format!("  switched off: {off}")));
         for check in with(Some(Outcome::Fail)) {
             lines.push(format!("  {}", check.line()));
             lines.extend(self.steps_of(check).filter_map(StepResult::complaint).map(|line| format!("    {line}")));

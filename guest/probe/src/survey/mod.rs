@@ -3,6 +3,7 @@
 mod chain;
 mod limits;
 mod machine;
+mod switches;
 
 use std::collections::BTreeMap;
 use std::fmt;
@@ -21,6 +22,7 @@ use crate::workspace::Workspace;
 pub use chain::{CgroupLocation, locate};
 use limits::Subject;
 pub use machine::{release, swap_devices};
+pub use switches::switched_off;
 
 pub struct Survey {
     pub environment: Environment,
