@@ -1,6 +1,6 @@
 //! A program: the checks of one family, and the guest that they need.
 
-use super::script::{self, Check, Need, Step};
+use super::script::{self, Check, GuestLines, Need, Step};
 use super::{Error, Observation, Report, judge_by, list};
 
 /// The most bytes that one file of checks may have.
@@ -36,6 +36,8 @@ pub struct Program {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Needs {
     pub cpus: u8,
+    /// Memory nodes, each of which has a CPU.
+    pub numa: u8,
     /// The most room, in bytes, that a check asks for.
     pub memory: u64,
     pub disk: bool,
@@ -49,11 +51,11 @@ impl ProgramSource {
     /// A mistake starts with its file and line.
     pub fn parse(&self) -> Result<Program, Error> {
         let files: Vec<_> = self.files.iter().map(|file| (file.name.as_str(), file.text.as_str())).collect();
-        let (checks, cpus) = script::parse_with_cpus(&files)?;
+        let (checks, guest) = script::parse_with_guest(&files)?;
         if checks.is_empty() {
             return Err(Error(format!("{}: there is no `check`", list(files.iter().map(|(name, _)| name)))));
         }
-        Ok(Program { source: self.clone(), needs: Needs::of(&checks, cpus), checks })
+        Ok(Program { source: self.clone(), needs: Needs::of(&checks, guest), checks })
     }
 }
 
@@ -73,7 +75,7 @@ impl Program {
 }
 
 impl Needs {
-    fn of(checks: &[Check], least_cpus: u8) -> Needs {
+    fn of(checks: &[Check], guest: GuestLines) -> Needs {
         let needs = || checks.iter().flat_map(|check| check.needs.iter().copied());
         let uses = |variable: &str| checks.iter().any(|check| check.host_variables.contains(variable));
         let cpus = [("cpus", 2), ("cpu1", 2), ("cpu2", 3), ("cpu3", 4)].into_iter().filter(|(name, _)| uses(name));
@@ -83,8 +85,10 @@ impl Needs {
         };
         let spare_workers = checks.iter().flat_map(|check| &check.steps).any(makes_a_partition);
         let is_named = |name: &&str| checks.iter().flat_map(|check| &check.controllers).any(|named| named == name);
+        let numa = guest.numa.max(1);
         Needs {
-            cpus: cpus.map(|(_, count)| count).fold(least_cpus, u8::max),
+            cpus: cpus.map(|(_, count)| count).fold(guest.cpus.max(numa), u8::max),
+            numa,
             memory: needs().map(|need| if let Need::Memory(bytes) = need { bytes } else { 0 }).fold(0, u64::max),
             disk: spare_workers || uses("scratch") || uses("dev") || needs().any(|need| need == Need::Disk),
             swap: needs().any(|need| need == Need::Swap),

@@ -12,7 +12,7 @@ use std::collections::{BTreeMap, BTreeSet};
 pub use expectation::{Expectation, Side, Test};
 pub use number::evaluate;
 pub use parse::parse;
-pub(crate) use parse::parse_with_cpus;
+pub(crate) use parse::{GuestLines, parse_with_guest};
 pub use verbs::{VERBS, VerbForm};
 pub use words::{fill, split, variable, variables_in};
 

@@ -14,12 +14,33 @@ const MOST_BYTES: usize = 16 << 20;
 
 /// Parses files, each given as its name and its text.
 pub fn parse(files: &[(&str, &str)]) -> Result<Vec<Check>, Error> {
-    parse_with_cpus(files).map(|(checks, _)| checks)
+    parse_with_guest(files).map(|(checks, _)| checks)
 }
 
-/// Also gives the most CPUs that a `guest` line asks for, or 1.
-pub fn parse_with_cpus(files: &[(&str, &str)]) -> Result<(Vec<Check>, u8), Error> {
-    let (mut checks, mut totals) = (Vec::new(), Totals { cpus: 1, ..Totals::default() });
+/// The most that the `guest` lines ask for, or 0.
+#[derive(Clone, Copy, Default)]
+pub struct GuestLines {
+    pub cpus: u8,
+    pub numa: u8,
+}
+
+impl GuestLines {
+    fn add(&mut self, words: &[&str]) -> Result<(), String> {
+        let usage = "write `guest cpus=N`, with N from 1 to 128, or `guest numa=N`, with N from 1 to 16";
+        for word in words.iter().chain(words.is_empty().then_some(&"")) {
+            let (least, count, most) = match word.split_once('=') {
+                Some(("cpus", count)) => (&mut self.cpus, count, 128),
+                Some(("numa", count)) => (&mut self.numa, count, 16),
+                _ => return Err(usage.to_owned()),
+            };
+            *least = count.parse::<u8>().ok().filter(|count| (1..=most).contains(count)).ok_or(usage)?.max(*least);
+        }
+        Ok(())
+    }
+}
+
+pub fn parse_with_guest(files: &[(&str, &str)]) -> Result<(Vec<Check>, GuestLines), Error> {
+    let (mut checks, mut totals) = (Vec::new(), Totals::default());
     for (name, text) in files {
         let at = |(line, mistake): (usize, String)| Error(format!("{name}:{line}: {mistake}"));
         let mut file = FileParser { totals, ..FileParser::default() };
@@ -37,14 +58,14 @@ pub fn parse_with_cpus(files: &[(&str, &str)]) -> Result<(Vec<Check>, u8), Error
         checks.extend(file.checks);
         totals = file.totals;
     }
-    Ok((checks, totals.cpus))
+    Ok((checks, totals.guest))
 }
 
 /// What one file hands on to the next.
 #[derive(Default)]
 struct Totals {
     ids: BTreeSet<String>,
-    cpus: u8,
+    guest: GuestLines,
     steps: usize,
     bytes: usize,
 }
@@ -105,7 +126,7 @@ impl FileParser {
             ["needs", ref needs @ ..] => {
                 current.needs.extend(needs.iter().map(|word| need(word)).collect::<Result<Vec<_>, _>>()?);
             }
-            ["guest", ref rest @ ..] => self.totals.cpus = self.totals.cpus.max(cpus(rest)?),
+            ["guest", ref rest @ ..] => self.totals.guest.add(rest)?,
             ["table", ref rest @ ..] => self.table = rest.iter().map(|word| (*word).to_owned()).collect(),
             ["|", ref row @ ..] => self.add_row(row)?,
             _ => self.add_step(&words)?,
@@ -203,11 +224,6 @@ fn need(word: &str) -> Result<Need, String> {
         }
         _ => return Err(unknown("need", word, ["throwaway", "disk", "swap", "root", "users", "memory=BYTES"])),
     })
-}
-
-fn cpus(words: &[&str]) -> Result<u8, String> {
-    let count = if let [word] = words { word.strip_prefix("cpus=").and_then(|count| count.parse().ok()) } else { None };
-    count.filter(|count| (1..=128).contains(count)).ok_or("write `guest cpus=N`, with N from 1 to 128".to_owned())
 }
 
 /// The words before and after the first `mark`.

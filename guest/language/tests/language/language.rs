@@ -42,6 +42,8 @@ fn a_mistake_is_named_with_its_line() {
         ("rmdir a => EBUSSY", "t:4: unknown errno `EBUSSY`; did you mean `EBUSY`?"),
         ("controllers memroy", "t:4: unknown controller `memroy`; did you mean `memory`?"),
         ("needs disc", "t:4: unknown need `disc`; did you mean `disk`?"),
+        ("guest numa=17", "t:4: write `guest cpus=N`, with N from 1 to 128, or `guest numa=N`"),
+        ("guest", "t:4: write `guest cpus=N`"),
         ("guest cpus=0", "t:4: write `guest cpus=N`"),
         ("define setup\nend\nuse set-up", "t:6: unknown definition `set-up`; did you mean `setup`?"),
         ("define d path\nend\nuse d", "t:6: `d` has too few or too many words; write `use d PATH`"),

@@ -14,11 +14,14 @@ fn source(text: &str) -> ProgramSource {
 
 #[test]
 fn the_guest_follows_from_the_checks() {
-    let plain = || Needs { cpus: 1, memory: 0, disk: false, swap: false, spare_workers: false, controllers: vec![] };
+    let plain =
+        || Needs { cpus: 1, numa: 1, memory: 0, disk: false, swap: false, spare_workers: false, controllers: vec![] };
     for (line, needs) in [
         ("", plain()),
         ("pin $cpu2", Needs { cpus: 3, ..plain() }),
         ("pin $cpus\nguest cpus=5", Needs { cpus: 5, ..plain() }),
+        ("guest numa=2", Needs { cpus: 2, numa: 2, ..plain() }),
+        ("guest numa=2 cpus=3\nguest numa=1", Needs { cpus: 3, numa: 2, ..plain() }),
         ("create $scratch/f", Needs { disk: true, ..plain() }),
         ("needs swap memory=1G", Needs { swap: true, memory: 1 << 30, ..plain() }),
         ("controllers pids cpu", Needs { controllers: vec!["cpu", "pids"], ..plain() }),

@@ -129,6 +129,7 @@ impl Family for ChecksFamily {
         }
         let Some(Program { needs, .. }) = self.program() else { return };
         options.cpus.get_or_insert(needs.cpus);
+        options.offered_numa = options.offered_numa.or((needs.numa > 1).then_some(needs.numa));
         if needs.memory > MEMORY_TO_SPARE {
             options.memory.get_or_insert(needs.memory.saturating_add(MEMORY_BESIDES) >> 20 << 20);
         }
