@@ -29,6 +29,7 @@ const TABLES: &[&str] = &[
     include_str!("../verbs/memory.verbs"),
     include_str!("../verbs/cpu.verbs"),
     include_str!("../verbs/disk.verbs"),
+    include_str!("../verbs/drivers.verbs"),
 ];
 
 pub struct Form {

@@ -17,6 +17,7 @@ const FILES: &[&str] = &[
     include_str!("../../c/memory.c"),
     include_str!("../../c/disk.c"),
     include_str!("../../c/cpu.c"),
+    include_str!("../../c/drivers.c"),
 ];
 
 /// Each line has, in a comment, the names that call for its header.

@@ -152,6 +152,13 @@ pub const VERBS: &[VerbForm] = &[
     anyone("issued-as", "PATH none|rt|be|idle N"),
     anyone("stall", "FILE some|full [FIELD]"),
     worker("thrash", "PATH"),
+    // Drivers.
+    worker("kernel-worker", "NAME vhost|io-wq|sqpoll|kvm|kvm-pit"),
+    worker("kernel-worker", "NAME io-wq|sqpoll PATH"),
+    worker("kernel-worker", "NAME sqpoll on CPU"),
+    anyone("loop", "NAME PATH [direct]"),
+    anyone("rdma-device", "NAME"),
+    worker("rdma-context", "NAME DEVICE COUNT"),
 ];
 
 /// The most words that a verb with `...` takes.

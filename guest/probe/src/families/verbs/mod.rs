@@ -5,11 +5,13 @@ mod devices;
 mod disk;
 mod files;
 mod kernel_memory;
+mod kernel_workers;
 mod memory;
 mod mounts;
 mod notices;
 mod pressure;
 mod ratio;
+mod rdma;
 mod stalls;
 mod tasks;
 mod values;
@@ -32,11 +34,13 @@ const GROUPS: &[&[Verb]] = &[
     disk::VERBS,
     files::VERBS,
     kernel_memory::VERBS,
+    kernel_workers::VERBS,
     memory::VERBS,
     mounts::VERBS,
     notices::VERBS,
     pressure::VERBS,
     ratio::VERBS,
+    rdma::VERBS,
     stalls::VERBS,
     tasks::VERBS,
     values::VERBS,
