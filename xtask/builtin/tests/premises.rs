@@ -1,8 +1,7 @@
 //! A `require` makes a check null, so it may only ask what the host or the kernel's build offers. If it asked about
 //! the behaviour under test, a kernel that changed that behaviour would go unmeasured, and stay green.
 
-use peakrig_language::script::{Check, Role, Step, parse};
-use wildmatch::WildMatch;
+use peakrig_language::script::{Check, Role, Step, is_like, parse};
 
 /// Each premise, and the steps that may ask for it. Before you add one, ask whether a kernel that breaks the
 /// check's promise could miss it. If so, the step must be judged.
@@ -48,7 +47,7 @@ fn requires(check: &Check) -> impl Iterator<Item = &Step> {
 /// frozen it or made it a partition, so that the answer may depend on that.
 fn guards(check: &Check) -> Vec<String> {
     const STIMULI: &[&str] = &["*/cpu.max *", "*/cpu.uclamp.* *", "*/cgroup.freeze *", "*/cpuset.cpus.partition *"];
-    let fits = |patterns: &[&str], text: &str| patterns.iter().any(|pattern| WildMatch::new(pattern).matches(text));
+    let fits = |patterns: &[&str], text: &str| patterns.iter().any(|pattern| is_like(pattern, text));
     let is_stimulus = |step: &Step| matches!(&*step.verb, "write" | "set") && fits(STIMULI, &step.text);
     let first = check.steps.iter().position(|step| step.role != Role::Undo && is_stimulus(step));
     let before = &check.steps[..first.unwrap_or(check.steps.len())];
@@ -71,7 +70,7 @@ fn each_listed_premise_is_in_use() {
     let lines: Vec<String> = built_in().iter().flat_map(requires).map(line).collect();
     for (premise, patterns) in PREMISES {
         for pattern in *patterns {
-            assert!(lines.iter().any(|line| WildMatch::new(pattern).matches(line)), "{premise}: {pattern}");
+            assert!(lines.iter().any(|line| is_like(pattern, line)), "{premise}: {pattern}");
         }
     }
 }

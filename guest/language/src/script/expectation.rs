@@ -3,8 +3,6 @@
 use std::cmp::Ordering::{self, Equal, Greater, Less};
 use std::fmt;
 
-use wildmatch::WildMatch;
-
 use super::{Variables, evaluate, fill};
 use crate::{Reading, unknown};
 
@@ -218,7 +216,7 @@ impl Test {
                 found.sort();
                 plainly(wanted == found)
             }
-            Test::Like(pattern) => plainly(WildMatch::new(&text(pattern)).matches(value)),
+            Test::Like(pattern) => plainly(is_like(&text(pattern), value)),
             Test::Relation(allowed, number) => {
                 let order = value.parse::<i128>().or(Err(None))?.cmp(&evaluate(number, variables).map_err(Some)?);
                 let sign = ["<", "=", ">"][(order as i8 + 1) as usize];
@@ -227,4 +225,16 @@ impl Test {
             Test::Not(test, text) => test.compare(reading, variables).map_or(Ok(()), |()| Err(Some(text.clone()))),
         }
     }
+}
+
+/// Only `*` and `?` are special, and they match `/` too.
+pub fn is_like(pattern: &str, text: &str) -> bool {
+    let mut pattern: Vec<char> = pattern.replace('[', "[[]").chars().collect();
+    pattern.dedup_by(|next, last| (*last, *next) == ('*', '*'));
+    glob::Pattern::new(&String::from_iter(pattern)).is_ok_and(|pattern| pattern.matches(text))
+}
+
+#[test]
+fn brackets_are_plain_text_and_stars_cross_slashes() {
+    assert!(is_like("[mq-*] *", "[mq-deadline] none") && is_like("0::/**x", "0::/a/x") && !is_like("[ab]", "a"));
 }

@@ -9,7 +9,7 @@ mod words;
 
 use std::collections::{BTreeMap, BTreeSet};
 
-pub use expectation::{Expectation, Side, Test};
+pub use expectation::{Expectation, Side, Test, is_like};
 pub use number::evaluate;
 pub use parse::parse;
 pub(crate) use parse::{GuestLines, parse_with_guest};
