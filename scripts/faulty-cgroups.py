@@ -132,7 +132,9 @@ def mistakes_in_sequences(kernel: str) -> list[str]:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--kernel", type=Path, help="a kernel that was built with these patches, in place of a build")
-    parser.add_argument("--family", action="append", choices=[*FAMILIES, "sequences"], help="only this family (repeatable)")
+    parser.add_argument(
+        "--family", action="append", choices=[*FAMILIES, "sequences"], help="only this family (repeatable)"
+    )
     arguments = parser.parse_args()
     families: list[str] = arguments.family or [*FAMILIES, "sequences"]
     faults = [fault for fault in declared_faults() if fault.family in families]

@@ -109,14 +109,17 @@ def show(branches: Branches, missed: bool) -> None:
         for it in ifs:
             if not all(it.ways):
                 print(f"{name}:{it.line}: {it.function}: {sum(it.ways)} of {len(it.ways)}: if {it.condition}")
-    for name, ifs in [*files.items(), ("all", [it for ifs in files.values() for it in ifs])]:
+    files["all"] = [it for ifs in files.values() for it in ifs]
+    for name, ifs in files.items():
         if ways := [way for it in ifs for way in it.ways]:
             print(f"{name:28} {sum(ways):5} of {len(ways):5} {sum(ways) / len(ways):5.0%}")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("--kernel", type=Path, help="a kernel that was built with images/gcov.patch, in place of a build")
+    parser.add_argument(
+        "--kernel", type=Path, help="a kernel that was built with images/gcov.patch, in place of a build"
+    )
     what = parser.add_mutually_exclusive_group()
     what.add_argument("--family", action="append", choices=FAMILIES, help="only this family (repeatable)")
     what.add_argument("--explore", metavar="TIME", help="measure the programs that `explore` keeps in this time")
@@ -130,7 +133,9 @@ def main() -> None:
     if arguments.explore:
         with tempfile.TemporaryDirectory() as folder:
             flags = [f"--time={arguments.explore}", f"--seed={arguments.seed}", "--jobs=1"]
-            peakrig("explore", kernel, *flags, f"--out={folder}/found", f"--keep-programs={folder}/kept", statuses=(0, 1))
+            peakrig(
+                "explore", kernel, *flags, f"--out={folder}/found", f"--keep-programs={folder}/kept", statuses=(0, 1)
+            )
             programs = sorted(Path(folder, "kept").glob("*.checks"))
             for first in range(0, len(programs), PROGRAMS_IN_A_GUEST):
                 some = programs[first : first + PROGRAMS_IN_A_GUEST]

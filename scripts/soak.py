@@ -2,7 +2,7 @@
 """Looks for flaky cells, and for anything that a guest's start leaves behind.
 
 soak.py verdicts   at least 300 runs of the `back-ends` profile; half with twice the guests as cores
-soak.py families   the ten cgroup families on three kernels, 20 times each; half with the cores oversubscribed
+soak.py families   the cgroup families on three kernels, 20 times each; half with the cores oversubscribed
 soak.py arm64      at least 50 of the arm64 cells that measure swap; half with twice the guests as cores
 soak.py starts     1,000 starts in a row
 """
