@@ -33,7 +33,7 @@ def search(kernel: Path, fault: str, alone: bool, flags: list[str], out: Path) -
         return subprocess.run([*rig, "probe", f"--kernel={name}", f"--checks={checks}"], capture_output=True, check=False).returncode
 
     seen: set[Path] = set()
-    with open(out / "log", "w") as log, subprocess.Popen(command, stdout=log, stderr=log, start_new_session=True) as explore:
+    with open(out / "log", "w") as log, subprocess.Popen(command, stdout=log, stderr=log, process_group=0) as explore:
         while True:
             ended = explore.poll()
             for file in sorted(set(out.glob("*.c")) - seen):
