@@ -46,6 +46,13 @@ pub struct Request {
     pub careful: bool,
 }
 
+impl Request {
+    /// Whether it matters on which CPUs the tasks may run.
+    pub fn places_tasks(&self) -> bool {
+        self.controllers.iter().any(|name| name == "cpuset")
+    }
+}
+
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Response {
     /// Fewer than the program has, if the guest did not come to rest.

@@ -9,7 +9,9 @@ use std::path::Path;
 use std::sync::atomic::Ordering;
 
 use anyhow::{Context, Result, bail};
+use nix::sched::{CpuSet, sched_getaffinity, sched_getcpu, sched_setaffinity};
 use nix::sys::resource::{Resource, getrlimit, setrlimit};
+use nix::unistd::Pid;
 use peakrig_language::explore::{Access, Effect, Greeting, Interface, Request, Response};
 use peakrig_language::script::{Step, parse};
 use peakrig_language::{CONTROLLERS, Needs, Reading, Why};
@@ -39,9 +41,14 @@ pub fn serve(options: &Options) -> Result<()> {
     let _ = fs::write("/sys/module/rcutree/parameters/jiffies_till_first_fqs", "0");
     say(&Greeting::Ok(interface(&host)?))?;
     DEADLINE_SECONDS.store(SHORT_DEADLINE_SECONDS, Ordering::Relaxed);
+    let (all_cpus, mut one_cpu) = (sched_getaffinity(Pid::from_raw(0))?, CpuSet::new());
+    one_cpu.set(sched_getcpu()?)?;
     let at_first = surroundings(&host);
     for line in std::io::stdin().lock().lines() {
-        let mut response = respond(&host, &serde_json::from_str(&line?)?)?;
+        let request: Request = serde_json::from_str(&line?)?;
+        // Waking another CPU costs an emulator more than most steps do.
+        sched_setaffinity(Pid::from_raw(0), if request.places_tasks() { &all_cpus } else { &one_cpu })?;
+        let mut response = respond(&host, &request)?;
         response.dirty |= surroundings(&host) != at_first;
         say(&response)?;
     }

@@ -232,7 +232,7 @@ impl<'a> Subtree<'a> {
                     .find_map(|line| Some(spell(&[], line.strip_prefix("0::")?, &run.variables))),
                 (true, _) => None,
             };
-            let allowed = is_alive.then(|| sched_getaffinity(task.id).ok()).flatten();
+            let allowed = (is_alive && self.request.places_tasks()).then(|| sched_getaffinity(task.id).ok()).flatten();
             let affinity = match std::mem::replace(&mut task.allowed, allowed) {
                 before if before == allowed => task.last[2].clone(),
                 _ => allowed.map(|set| {
