@@ -1,10 +1,10 @@
 # What `peakrig explore` writes to the cgroup files, and how it reads them. Files are globs, and the first entry that
 # fits counts. A file that the kernel at hand lacks is passed over.
 
-# A value is one word of the checks' language. Most writes take a `usual` one. The other rows have names of their own,
-# and findings that differ only in the file of an entry or the value of a row are taken to have one cause.
+# A value is one word of the checks' language. Most writes take a `usual` one, of which the last undoes the others.
+# Findings that differ only in the file of an entry, or in the value of another row, are taken to have one cause.
 writes:
-  - files: [memory.max, memory.high, memory.low, memory.min, memory.swap.max, memory.zswap.max]
+  - files: [memory.max, memory.high, memory.low, memory.min]
     values: &sizes
       usual: [64M, 10M, 7M, max]
       zero: ["0"]
@@ -12,6 +12,8 @@ writes:
       overflowing: [16E, "18446744073709551616", "18446744073709555712"]
       huge: ["9223372036854775807", "18446744073709551615"]
       malformed: [1x, "-1", G, '"\n"']
+  - files: [memory.swap.max, memory.zswap.max]
+    values: {<<: *sizes, usual: ["0", 2M, 64M, max]}
   # Swap above this limit slows every process down.
   - files: [memory.swap.high]
     values: {<<: *sizes, usual: [64M, 128M, max]}
@@ -19,7 +21,9 @@ writes:
     values: {usual: [4M, "0", '"4M swappiness=0"', '"4M swappiness=200"'], malformed: [max, '"1M swappiness=201"']}
   - files: [memory.peak, memory.swap.peak]
     values: {usual: [reset]}
-  - files: [memory.oom.group, memory.zswap.writeback, cpu.idle, cgroup.pressure, cgroup.freeze]
+  - files: [memory.zswap.writeback, cgroup.pressure]
+    values: {usual: ["0", "1"], malformed: ["2", "-1", "yes"]}
+  - files: [memory.oom.group, cpu.idle, cgroup.freeze]
     values: {usual: ["1", "0"], malformed: ["2", "-1", "yes"]}
   - files: [cgroup.kill]
     values: {usual: ["1"], malformed: ["0", "2"]}
@@ -35,9 +39,9 @@ writes:
       overflowing: ["4294967297", "18446744073709551617"]
       malformed: ["-1", 1x]
   - files: [cpu.weight]
-    values: {usual: ["50", "100", "1", "10000"], out-of-range: ["0", "10001"], malformed: [max, "-1"]}
+    values: {usual: ["50", "1", "10000", "100"], out-of-range: ["0", "10001"], malformed: [max, "-1"]}
   - files: [cpu.weight.nice]
-    values: {usual: ["5", "0", "-20", "19"], out-of-range: ["20", "-21"]}
+    values: {usual: ["5", "-20", "19", "0"], out-of-range: ["20", "-21"]}
   - files: [cpu.max]
     values:
       usual: ['"90000 100000"', '"200000 100000"', '"max 50000"', "150000", max]

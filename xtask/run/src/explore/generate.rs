@@ -17,7 +17,7 @@ const MOST_LIVING: usize = 5;
 const WORKERS: &str = "pqrstuvwxyz";
 /// The names of the cgroups at each depth.
 const LEVELS: [[&str; 2]; 3] = [["a", "b"], ["c", "d"], ["e", "f"]];
-/// How often a step is taken though the kernel should refuse it, and how often a value is not a usual one.
+/// How often a step is taken though the kernel should refuse it or it changes nothing, and how often a value is not a usual one.
 const REFUSED: f32 = 0.12;
 const UNUSUAL: f32 = 0.2;
 /// Files that have steps of their own, and take other values only to be refused.
@@ -67,10 +67,11 @@ pub struct Generator<'a> {
 pub fn fresh(rng: &mut Rng, interface: &Interface, steering: &Steering) -> Sequence {
     // A controller with more to set is chosen more often.
     let mut controllers: Vec<String> = Vec::new();
-    for _ in 0..[0, 1, 1, 1, 1, 1, 2, 2][rng.usize(..8)] {
+    for _ in 0..[0, 0, 1, 1, 1, 1, 1, 1, 2, 2][rng.usize(..10)] {
         let weight = |name: &String| match &**name {
-            "cpuset" | "memory" | "pids" => 6,
-            _ => 1 + writable(interface, name).count().min(3),
+            "cpuset" | "memory" | "pids" => 12,
+            "cpu" | "io" | "hugetlb" => 7,
+            _ => 1,
         };
         let tickets: Vec<&String> = interface.controllers.iter().flat_map(|name| vec![name; weight(name)]).collect();
         controllers.extend(rng.choice(tickets).filter(|name| !controllers.contains(name)).cloned());
@@ -171,12 +172,13 @@ impl<'a> Generator<'a> {
     }
 
     fn add(&mut self, line: String) -> Option<()> {
-        let (refusal, luck) = (self.rng.f32(), self.rng.f32());
+        let (action, refusal, luck) = (Action::new(&line), self.rng.f32(), self.rng.f32());
+        (refusal < REFUSED || !self.model.is_idle(&action)).then_some(())?;
         let wanted = |is_accepted: bool, sequence: &Sequence, index: usize| {
             (is_accepted || refusal < REFUSED)
                 && self.steering.get(&sequence.trigger(index)).is_none_or(|odds| luck >= *odds)
         };
-        self.model.push_if(Action::new(&line), wanted).then_some(())
+        self.model.push_if(action, wanted).then_some(())
     }
 
     fn pick<T: Copy>(&mut self, among: &[T]) -> T {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use super::files::{self, THREADED, USUAL};
+use super::files::{self, ReadingKind, THREADED, USUAL};
 use super::sequence::{Action, FileWrite, ROOT_CGROUP, Sequence, is_within, split_path, switched};
 
 #[derive(Clone, Default)]
@@ -197,6 +197,21 @@ impl Model {
                 self.has_controller(cgroup, files::controller_of(file))
             }
             _ => action.workers().all(|name| self.task(name).is_some_and(ModelTask::is_alive)),
+        }
+    }
+
+    /// Whether an action would leave all as it is.
+    pub fn is_idle(&self, action: &Action) -> bool {
+        let (path, file) = split_path(action.word(0));
+        match (&*action.verb, self.task(action.word(1)).filter(|_| action.word(1).starts_with('$'))) {
+            ("write", Some(task)) => !task.is_alive() || task.cgroup == path,
+            ("write", None) if files::facts(file).kind == ReadingKind::Exact && file != "cgroup.kill" => {
+                let usual = files::facts(file).values.get(USUAL).filter(|usual| usual.len() > 1);
+                let set = self.cgroups.get(path).and_then(|cgroup| cgroup.settings.get(file));
+                set.or(usual.and_then(|usual| usual.last())).is_some_and(|present| present == action.word(1))
+            }
+            ("close", _) => !self.sequence.actions.iter().any(|it| it.worker == action.worker && it.word(0) == file),
+            _ => false,
         }
     }
 
