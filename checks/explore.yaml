@@ -84,6 +84,9 @@ writes:
   - files: ["*"]
     values: {usual: ["1", "0", max], malformed: ["-1", none]}
 
+# What a controller's other files act on. Most programs with that controller write it.
+main: [pids.max, memory.max, cpu.max, io.max, cpuset.cpus, hugetlb.2MB.*]
+
 # No task is put below one of these while it has an unusual value, since it might never get to run.
 starving: [memory.max, memory.high, memory.swap.high, cpu.max]
 

@@ -150,6 +150,7 @@ impl Hardware {
         let board = board::of(arch);
         let (accel, cpu) = match self.bare.accel {
             Accel::Kvm => ("kvm", "host".to_owned()),
+            _ if self.bare.cpus_take_turns => ("tcg,tb-size=256,thread=single", cpu::emulated(arch, &self.bare)),
             Accel::Tcg | Accel::Auto => ("tcg,tb-size=256", cpu::emulated(arch, &self.bare)),
         };
         let nesting = if self.bare.nested { board.nesting } else { "" };

@@ -37,6 +37,7 @@ pub struct Options {
 
 pub fn observe(program: &Program, options: &Options) -> Result<Observation> {
     let mut observation = Observation::new(program.name(), survey::release());
+    observation.switched_off = survey::switched_off();
     match Host::claim(&program.needs, options)? {
         Ok(host) => {
             for check in &program.checks {

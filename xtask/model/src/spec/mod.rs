@@ -110,6 +110,8 @@ pub struct GuestOptions {
     pub keep_visible: Vec<OsString>,
     /// Whether the command is a program of the host's, whose profiles and coverage data go back to its caller.
     pub returns_test_outputs: bool,
+    /// Whether one thread emulates all the CPUs in turn. They then never spin for one that the host has put aside.
+    pub cpus_take_turns: bool,
     /// Handed down to the cell besides memory: names, or `all`.
     pub controllers: Vec<String>,
     /// Handed down too, where the kernel has them.
@@ -130,6 +132,7 @@ pub struct Bare {
     pub firmware: Option<Firmware>,
     /// Whether the kernel can tell QEMU what a reader of its dump needs.
     pub vmcoreinfo: bool,
+    pub cpus_take_turns: bool,
     /// Whether virtiofsd must be able to map the guest's memory.
     pub shared_memory: bool,
     pub accel: Accel,
@@ -147,6 +150,7 @@ impl GuestSpec {
         let GuestOptions {
             append,
             cpus: _,
+            cpus_take_turns,
             cpu,
             nested,
             memory: _,
@@ -184,6 +188,7 @@ impl GuestSpec {
             kernel_arguments: for_cell.chain(self.cell.settings.append.iter().chain(append).cloned()).collect(),
             systemd: self.cell.delegation.needs_systemd(),
             cpus: self.options.cpus(),
+            cpus_take_turns: *cpus_take_turns,
             cpu: *cpu,
             nested: *nested,
             memory: self.options.memory(),
@@ -306,6 +311,7 @@ impl GuestOptions {
             // It changes no result, and another run must not write over it.
             dump: _,
             // These follow from the command or the probe:
+            cpus_take_turns: _,
             symbols: _,
             wants_dump: _,
             offered_numa: _,

@@ -104,6 +104,10 @@ pub fn differences(sequence: &Sequence, old: &[Effect], new: &[Effect]) -> Vec<A
             effects.iter().flat_map(|effect| &effect.changes).map(|(owner, item, _)| (&**owner, &**item)).collect();
         let is_new = |(owner, item): &&(&str, &str)| states.iter().all(|state| state.reading(owner, item).is_none());
         let appeared: Vec<&(&str, &str)> = touched.iter().filter(is_new).collect();
+        let peaks =
+            touched.iter().filter(|(_, item)| item.ends_with(".peak") && kind_of("", item) == ReadingKind::Amount);
+        let peaks: Vec<_> =
+            peaks.map(|it @ (owner, item)| (it, states.each_ref().map(|it| it.number(owner, item, None)))).collect();
         states.iter_mut().zip(effects).for_each(|(state, effect)| state.apply(effect));
         let write = after.checked_sub(1).and_then(|index| sequence.write(index));
         has_reclaimed |= write.is_some_and(|write| write.file == "memory.reclaim");
@@ -121,6 +125,17 @@ pub fn differences(sequence: &Sequence, old: &[Effect], new: &[Effect]) -> Vec<A
             if !has_reclaimed || kind_of(owner, item) != ReadingKind::Amount {
                 let is_default = appeared.contains(&place) && !is_task(owner);
                 found.extend(contrast_item(states.each_ref(), owner, item).into_iter().map(|it| (it, is_default)));
+            }
+        }
+        // A peak that falls differs from one that stays, by however little.
+        for ((owner, item), before) in peaks {
+            let now = states.each_ref().map(|state| state.number(owner, item, None));
+            if let ([Some(old), Some(new)], Some(was)) = (now, before[1])
+                && new + MARGIN / 3 < was.min(old)
+                && before[0] <= Some(old)
+            {
+                let middle = new.midpoint(old) >> 10;
+                found.push(((Subject::item(owner, item, None), format!("> {middle}K"), format!("< {middle}K")), false));
             }
         }
         for (silent, [old, new]) in [(1, ["has pri", "none"]), (0, ["none", "pri err"])] {

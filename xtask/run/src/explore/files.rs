@@ -17,6 +17,7 @@ pub const THREADED: [&str; 4] = ["cpu", "cpuset", "pids", "perf_event"];
 #[serde(deny_unknown_fields)]
 struct Table {
     writes: Vec<WritesEntry>,
+    main: Vec<String>,
     starving: Vec<String>,
     left_alone: Vec<String>,
     readings: Vec<ReadingsEntry>,
@@ -52,6 +53,7 @@ pub struct FileFacts {
     pub peers: &'static [String],
     pub values: &'static IndexMap<String, Vec<String>>,
     pub kind: ReadingKind,
+    pub is_main: bool,
     pub starves: bool,
     pub is_left_alone: bool,
     pub is_cumulative: bool,
@@ -79,6 +81,7 @@ pub fn facts(file: &str) -> &'static FileFacts {
         peers: &writes.files,
         values: &writes.values,
         kind: TABLE.readings.iter().find(|entry| fits(&entry.files)).expect("the last entry fits all").kind,
+        is_main: fits(&TABLE.main),
         starves: fits(&TABLE.starving),
         is_left_alone: fits(&TABLE.left_alone),
         is_cumulative: fits(&TABLE.cumulative),

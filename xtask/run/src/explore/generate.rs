@@ -18,8 +18,9 @@ const WORKERS: &str = "pqrstuvwxyz";
 /// The names of the cgroups at each depth.
 const LEVELS: [[&str; 2]; 3] = [["a", "b"], ["c", "d"], ["e", "f"]];
 /// How often a step is taken though the kernel should refuse it or it changes nothing, and how often a value is not a usual one.
-const REFUSED: f32 = 0.12;
+const REFUSED: f32 = 0.1;
 const UNUSUAL: f32 = 0.2;
+const TWICE: f32 = 0.06;
 /// Files that have steps of their own, and take other values only to be refused.
 const DRIVEN: [&str; 6] =
     ["cgroup.procs", "cgroup.threads", "cgroup.subtree_control", "cgroup.freeze", "cgroup.kill", "cgroup.type"];
@@ -37,7 +38,9 @@ const MOVES: &[(Move, u32, f32)] = &[
     (|it| it.switch('+'), 6, 1.0),
     (|it| it.switch('-'), 2, 0.7),
     (|it| it.switch_off_and_on(), 2, 0.7),
-    (|it| it.set(), 14, 1.0),
+    (|it| it.make_way_and_enable(), 2, 0.6),
+    (|it| it.set(), 11, 1.0),
+    (|it| it.set_relatives(), 3, 0.7),
     (|it| it.spawn(), 4, 1.0),
     (|it| it.fork("spawn"), 3, 0.7),
     (|it| it.fork("thread"), 3, 0.4),
@@ -75,6 +78,11 @@ pub fn fresh(rng: &mut Rng, interface: &Interface, steering: &Steering) -> Seque
         };
         let tickets: Vec<&String> = interface.controllers.iter().flat_map(|name| vec![name; weight(name)]).collect();
         controllers.extend(rng.choice(tickets).filter(|name| !controllers.contains(name)).cloned());
+    }
+    // The io controller brings the memory controller along, and one controller can disturb any other.
+    let partner = if controllers.iter().any(|name| name == "io") { "memory" } else { "pids" };
+    if rng.f32() < 0.3 && !controllers.is_empty() && !controllers.iter().any(|name| name == partner) {
+        controllers.extend(interface.controllers.iter().find(|name| *name == partner).cloned());
     }
     let may_partition = controllers.iter().any(|name| name == "cpuset") && has(interface, "root");
     let top = if may_partition && rng.f32() < 0.6 { ROOT_CGROUP } else { OWN_CGROUP };
@@ -123,9 +131,7 @@ impl<'a> Generator<'a> {
         let core = (like.controllers.is_empty() || rng.f32() < 0.15).then_some("cgroup");
         for controller in like.controllers.iter().map(String::as_str).chain(core) {
             let all: Vec<&String> = writable(interface, controller).collect();
-            // A controller's limit, or its list of CPUs, is what its other files act on.
-            let main =
-                all.iter().filter(|file| matches!(file.split_once('.'), Some((_, "max" | "cpus" | "max.depth"))));
+            let main = all.iter().filter(|file| files::facts(file).is_main);
             files.extend(main.filter(|_| rng.f32() < 0.7).map(|file| (*file).clone()).collect::<Vec<_>>());
             files.extend((0..rng.usize(1..=3)).filter_map(|_| rng.choice(&all)).map(|file| (*file).clone()));
         }
@@ -171,8 +177,17 @@ impl<'a> Generator<'a> {
         self.model.sequence.tidied()
     }
 
+    /// Now and then a step is taken twice, which should be the same as once.
     fn add(&mut self, line: String) -> Option<()> {
-        let (action, refusal, luck) = (Action::new(&line), self.rng.f32(), self.rng.f32());
+        self.add_once(&line)?;
+        if line.starts_with("write") && self.rng.f32() < TWICE {
+            self.model.push_if(Action::new(&line), |_, _, _| true);
+        }
+        Some(())
+    }
+
+    fn add_once(&mut self, line: &str) -> Option<()> {
+        let (action, refusal, luck) = (Action::new(line), self.rng.f32(), self.rng.f32());
         (refusal < REFUSED || !self.model.is_idle(&action)).then_some(())?;
         let wanted = |is_accepted: bool, sequence: &Sequence, index: usize| {
             (is_accepted || refusal < REFUSED)
@@ -294,6 +309,36 @@ impl<'a> Generator<'a> {
         self.add(format!("write {} {value}", join(&path, &file)))
     }
 
+    /// Sets one file in a cgroup and in its parent or sibling, and then one of the two again.
+    fn set_relatives(&mut self) -> Option<()> {
+        let (path, file) = (self.cgroup()?, self.rng.choice(&self.files)?.clone());
+        let parent = split_path(&path).0.to_owned();
+        let relatives: Vec<&String> = self.model.children(&parent).chain([&parent]).filter(|it| **it != path).collect();
+        let pair = [path.clone(), self.rng.choice(relatives)?.clone()];
+        pair.iter().all(|it| self.model.has_controller(it, files::controller_of(&file))).then_some(())?;
+        for cgroup in [&pair[0], &pair[1], &pair[self.rng.usize(..2)]] {
+            let value = self.value(&file)?;
+            self.add(format!("write {} {value}", join(cgroup, &file)));
+        }
+        Some(())
+    }
+
+    /// As a container's init does: it is refused a controller, moves its processes away, and asks again.
+    fn make_way_and_enable(&mut self) -> Option<()> {
+        let task = self.task(|_, task| task.is_alive())?;
+        let (path, controllers) = (self.model.task(&task)?.cgroup.clone(), self.model.sequence.controllers.clone());
+        let file = join(&path, "cgroup.subtree_control");
+        let first = Action::new(&format!("write {file} +{}", self.rng.choice(&controllers)?));
+        self.model.push_if(first, |_, _, _| true);
+        let own = self.model.living_within(&path).filter(|task| task.cgroup == path).map(|task| task.name.clone());
+        for name in own.collect::<Vec<String>>() {
+            let refuge = self.cgroup().filter(|other| *other != path)?;
+            self.add(format!("write {} ${name}", join(&refuge, "cgroup.procs")));
+        }
+        let second = self.rng.choice(&controllers)?;
+        self.add(format!("write {file} +{second}"))
+    }
+
     fn write_core(&mut self, file: &str) -> Option<()> {
         let (path, value) = (self.cgroup()?, self.rng.choice(&files::facts(file).values[USUAL])?);
         self.interface.files.get(file)?;
@@ -346,10 +391,14 @@ impl<'a> Generator<'a> {
     /// Has a task take what one of the theme's controllers hands out.
     fn use_resources(&mut self) -> Option<()> {
         let controller = self.rng.choice(&self.model.sequence.controllers)?.clone();
-        let (task, name) = (self.actor()?, self.pick(&["m", "n"]));
+        let (task, name) = (self.actor()?, self.pick(&["m", "m", "n"]));
         let line = match (&*controller, self.rng.u8(..4)) {
-            ("memory" | "hugetlb", 0) => format!("{task}: close {name}"),
-            ("memory", _) => format!("{task}: alloc {name} 4M/$page{}", self.pick(&["", "", " shared"])),
+            ("memory" | "hugetlb", 0 | 1) if !self.model.is_idle(&Action::new(&format!("{task}: close {name}"))) => {
+                format!("{task}: close {name}")
+            }
+            ("memory", _) => {
+                format!("{task}: alloc {name} {}", self.pick(&["4M/$page", "8M/$page", "4M/$page shared"]))
+            }
             ("hugetlb", _) if has(self.interface, "root") => {
                 format!("{task}: {} {name} 2M/$page hugetlb", self.pick(&["alloc", "alloc", "map"]))
             }

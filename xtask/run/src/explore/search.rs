@@ -59,7 +59,7 @@ pub fn explore(store: &Store, plain: &[GuestSpec], options: &ExploreOptions) -> 
     let mut specs = plain.to_vec();
     for spec in &mut specs {
         spec.options.cpus.get_or_insert(CPUS);
-        spec.options.disk = true;
+        (spec.options.disk, spec.options.cpus_take_turns) = (true, true);
         spec.options.offered_controllers =
             peakrig_language::CONTROLLERS.iter().map(|name| (*name).to_owned()).collect();
     }
