@@ -34,7 +34,8 @@ fn make_image(place: &Place, init: &str) {
     let found = place.shell(&format!("find '{}' {names}", modules.dir.display())).exits(0).stdout;
     found.lines().for_each(|path| copy(path.as_ref(), &format!("more/{}", path.rsplit('/').next().unwrap())));
     place.write("more/etc/systemd/system/multi-user.target", "[Unit]\nWants=dbus.service\n");
-    place.script("more/start", &format!("for name in {}; do insmod /$name.ko*; done\n{init}", MODULES.join(" ")));
+    let load = format!("rm -r /usr/lib/modules; for name in {}; do insmod /$name.ko*; done", MODULES.join(" "));
+    place.script("more/start", &format!("{load}\n{init}"));
     let options = "console=ttyS0 quiet no_timer_check rdinit=/start systemd.unit=multi-user.target its.own";
     place.write(
         "esp/loader/entries/small.conf",
