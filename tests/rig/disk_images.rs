@@ -70,7 +70,7 @@ fn an_image_boots_by_itself_is_saved_and_never_changes() {
         .says("sysrq triggered crash");
     place.run(&format!("exec {IMAGE} --delegation v1 -- true")).exits(125).says("`v1` needs another boot");
     place.run(&format!("exec {IMAGE} --append quiet -- true")).exits(2).says("has its own command line");
-    place.run(&format!("exec {IMAGE} --firmware bios -- true")).exits(125).says("try --firmware uefi");
+    place.run(&format!("exec {IMAGE} --firmware bios -- true")).exits(2).says("no boot code for the BIOS");
     assert!(fs::read(place.path("small.qcow2")).unwrap() == before);
 }
 

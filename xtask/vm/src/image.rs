@@ -95,6 +95,10 @@ pub fn fit(store: &Store, spec: &GuestSpec, image: &DiskImage, arch: Arch, bare:
     }
     let firmware = match (bare.firmware, arch) {
         (Some(Firmware::Bios), Arch::Arm64) => return Err(bad_input!("--firmware bios cannot work on {arch}")),
+        // The BIOS would run the empty sector for ever.
+        (Some(Firmware::Bios), _) if !has_boot_code(store, image)? => {
+            return Err(bad_input!("the image has no boot code for the BIOS; try --firmware uefi"));
+        }
         (Some(given), _) => given,
         (None, Arch::X86_64) if has_boot_code(store, image)? => Firmware::Bios,
         (None, _) => Firmware::Uefi,

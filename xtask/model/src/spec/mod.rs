@@ -242,11 +242,6 @@ impl GuestOptions {
         self.stage_limit() * if self.boot_timeout.or(self.timeout).is_some() { 1 } else { slowdown }
     }
 
-    /// The limit for a probe, whose own is `asked`.
-    pub fn probe_limit(&self, asked: Option<Duration>) -> Duration {
-        self.timeout.or(asked).unwrap_or(self.stage_limit())
-    }
-
     pub fn has_network(&self) -> bool {
         self.network || self.host_loopback
     }
