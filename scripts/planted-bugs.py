@@ -22,6 +22,8 @@ OPTIONS: list[str] = ["MODULES", "RELOCATABLE", "RANDOMIZE_BASE"]
 PATCHES: list[str] = ["images/faults/cgroup/0-switch.patch", "images/faults/bugs.patch"]
 
 WRITE: str = "printf planter > /proc/self/comm; echo 40 > /sys/fs/cgroup/rig/pids.max"
+# kmemleak on 7.3 does not see the first few objects that leak.
+WRITE_OFTEN: str = "for n in $(seq 32); do echo 40 > /sys/fs/cgroup/rig/pids.max; done"
 PIDS: str = "kernel/cgroup/pids.c"
 MODULE: str = "kernel/cgroup/peakrig_module.c"
 # What sets each bug off, its signature, and the frames that its stack must have in a row.
@@ -32,7 +34,11 @@ BUGS: dict[str, tuple[str, str, list[str]]] = {
         [f"pids_request_limit {PIDS}:322", f"pids_max_write {PIDS}:350"],
     ),
     "panic": (WRITE, "panic in pids_max_write", [f"pids_max_write {PIDS}:353"]),
-    "leak": (WRITE, "memory-leak in pids_request_new", [f"pids_request_new {PIDS}:314", f"pids_max_write {PIDS}:356"]),
+    "leak": (
+        WRITE_OFTEN,
+        "memory-leak in pids_request_new",
+        [f"pids_request_new {PIDS}:314", f"pids_max_write {PIDS}:356"],
+    ),
     "shift": (WRITE, f"ubsan in {PIDS} pids_max_write", [f"pids_max_write {PIDS}:358"]),
     "module-warning": (
         "modprobe peakrig_module",

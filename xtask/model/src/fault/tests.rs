@@ -21,6 +21,14 @@ const RECORDED: &[(&str, &[&str])] = &[
     (include_str!("logs/5.10-panic.txt"), &["panic in sysrq_handle_crash"]),
     (include_str!("logs/6.12-panic.txt"), &["panic in sysrq_handle_crash"]),
     (include_str!("logs/7.3-panic.txt"), &["panic in sysrq_handle_crash"]),
+    // From the kernel that scripts/planted-bugs.py builds.
+    (include_str!("logs/planted-use-after-free.txt"), &["kasan in pids_max_write"]),
+    (include_str!("logs/planted-leak.txt"), &["memory-leak in pids_request_new"]),
+    (include_str!("logs/planted-shift.txt"), &["ubsan in kernel/cgroup/pids.c pids_max_write"]),
+    (
+        include_str!("logs/planted-module-warning.txt"),
+        &["warning in kernel/cgroup/peakrig_module.c peakrig_module_start"],
+    ),
     // From the kernel that scripts/real-faults.py builds.
     (include_str!("logs/lkdtm-warning.txt"), &["warning in drivers/misc/lkdtm/bugs.c lkdtm_WARNING"]),
     (include_str!("logs/lkdtm-bug.txt"), &["bug in drivers/misc/lkdtm/bugs.c lkdtm_BUG"]),
