@@ -122,7 +122,7 @@ def cases(kernel: str, image: Path, release: str, has_9p: bool, beside: str | No
         found += [Case(f"{it.name}, the other build", [beside, *it.command[1:]], it.answer, folder=Path("/")) for it in found]
     if not has_9p:
         families = [PEAKRIG, "run", "--profile=nightly", "--accel=tcg", "--probe=cgroup-*", f"{kernel}/*/root"]
-        found.append(Case("peakrig run (ten cgroup families)", families, "10 results: 10 match"))
+        found.append(Case("peakrig run (all cgroup families)", families, "14 results: 14 match"))
         for name, machine in [("7.3", "x86_64"), ("7.3-arm64", "aarch64")]:
             command = [PEAKRIG, "exec", "--kernel", name, *guest[2:], "--swap=none", f"--timings={TIMINGS}", "--", "uname", "-m"]
             found.append(Case(f"peakrig exec, Debian's {name}", command, machine))

@@ -15,7 +15,7 @@ fn they_run_only_where_they_are_named_and_a_users_own_probe_wins() {
     assert!(listed("").iter().all(|name| !name.starts_with("cgroup")));
     assert_eq!(listed("--probe 'cgroup-k*'"), ["cgroup-kill@k@root", "cgroup-kill@k@user"]);
     assert_eq!(listed("--probe cgroup-memory '*/root'"), ["cgroup-memory@k@none@root", "cgroup-memory@k@zram@root"]);
-    assert_eq!(listed("--probe 'cgroup-*' k/none/root").len(), 10);
+    assert_eq!(listed("--probe 'cgroup-*' k/none/root").len(), 14);
     place.run("list --probe 'cgrop-*'").exits(2).says("unknown probe");
 
     place.write(

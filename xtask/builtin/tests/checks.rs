@@ -88,14 +88,19 @@ fn each_family_asks_for_the_guest_that_its_snapshots_were_taken_in() {
         ("cgroup-pids", 1, false, false, "pids"),
         ("cgroup-memory", 1, true, true, "memory"),
         ("cgroup-cpu", 2, false, false, "cpu"),
-        ("cgroup-cpuset", 3, true, false, "cpuset"),
+        ("cgroup-cpuset", 3, true, false, "cpuset memory"),
         ("cgroup-io", 2, true, false, "io memory"),
         ("cgroup-pressure", 1, true, false, "cpu memory"),
         ("cgroup-values", 2, true, false, "cpu cpuset io memory pids hugetlb rdma misc dmem"),
+        ("cgroup-workers", 2, true, false, "cpu cpuset io memory pids"),
+        ("cgroup-metrics", 2, true, false, "cpu memory"),
+        ("cgroup-hugetlb", 2, false, false, "hugetlb"),
+        ("cgroup-rdma", 2, false, false, "rdma"),
     ] {
         let (_, needs) = guests.iter().find(|(other, _)| other == name).unwrap();
         let found = (needs.cpus, needs.disk, needs.swap, &*needs.controllers.join(" "));
         assert_eq!(found, (cpus, disk, swap, controllers), "{name}");
+        assert_eq!(needs.numa, if name == "cgroup-cpuset" { 2 } else { 1 }, "{name}");
     }
 }
 

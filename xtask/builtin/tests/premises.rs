@@ -21,7 +21,7 @@ const PREMISES: &[(&str, &[&str])] = &[
         "the machine's CPUs and nodes",
         &["value $cpus => *", "domain 1 => 0-2", "read cpuset.mems.effective => like \"0*"],
     ),
-    ("the machine's devices", &["read misc.max => \"\"", "p: trim * => > 0"]),
+    ("the machine's devices", &["read misc.max => \"\"", "read $root/*.capacity => \"\"", "p: trim * => > 0"]),
     ("the initial pid namespace", &["read /proc/2/comm => kthreadd"]),
     ("what the probe inherited", &["clamped $probe => *", "read /proc/$q/sched prio => *"]),
     ("leave to make namespaces", &["?: unshare user* => ok"]),
