@@ -202,6 +202,7 @@ impl Cache {
         loop {
             if let Some(lock) = try_claim(&dir)? {
                 files::replace(&dir.join(manifest::NAME), "[]")?;
+                files::remove(&dir.join(trim::TREE_SIZE))?;
                 lock.set_modified(SystemTime::now())?;
                 return Ok(Entry { dir, key: key.to_owned(), _lock: Arc::new(lock) });
             }

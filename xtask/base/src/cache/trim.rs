@@ -14,6 +14,8 @@ use super::manifest::{self, disk_usage};
 use super::{Cache, EntryKind, is_hex, is_key, try_lock};
 use crate::files;
 
+pub(super) const TREE_SIZE: &str = ".size.json";
+
 #[derive(Debug, Default, Serialize)]
 pub struct Trimmed {
     pub freed_bytes: u64,
@@ -43,6 +45,16 @@ fn is_leftover(dir: &Path) -> bool {
     }
 }
 
+/// A kernel tree takes seconds to walk, so the size of one that is not in use is kept until its next use.
+fn tree_size(dir: &Path, used: SystemTime) -> u64 {
+    let record = dir.join(TREE_SIZE);
+    files::read_json(&record).unwrap_or_else(|_| {
+        let (lock, size) = (try_lock(dir), disk_usage(dir));
+        let _ = lock.map(|lock| files::write_json(&record, &size).map(|()| lock.set_modified(used)));
+        size
+    })
+}
+
 impl Cache {
     /// Clears what killed rigs left, then removes the entries used longest ago until `limit` holds.
     /// Entries in use stay, and so do the keys, which kept guests depend on.
@@ -55,8 +67,12 @@ impl Cache {
         let mut entries: Vec<(SystemTime, u64, PathBuf)> = EntryKind::VARIANTS
             .iter()
             .filter(|kind| **kind != EntryKind::Keys)
-            .flat_map(|kind| folders(&self.root.join(kind.to_string())).filter(|dir| is_entry(*kind, dir)))
-            .filter_map(|dir| Some((dir.metadata().ok()?.modified().ok()?, disk_usage(&dir), dir)))
+            .flat_map(|kind| folders(&self.root.join(kind.to_string())).map(move |dir| (*kind, dir)))
+            .filter(|(kind, dir)| is_entry(*kind, dir))
+            .filter_map(|(kind, dir)| {
+                let used = dir.metadata().ok()?.modified().ok()?;
+                Some((used, if kind == EntryKind::Trees { tree_size(&dir, used) } else { disk_usage(&dir) }, dir))
+            })
             .collect();
         entries.sort();
         let mut trimmed = Trimmed { freed_bytes: 0, kept_bytes: entries.iter().map(|(_, size, _)| size).sum() };
