@@ -23,12 +23,19 @@ jobs:
           - arm64.py pages
           - arm64.py host dist/*-aarch64-linux.tar.gz
           - bisect-commits.sh linux
+          - debian-image.sh
           - edited-observations.sh
+          - explore-faults.py planted
+          - explore-speed.py
           - faulty-cgroups.py
           - faulty-kernels.sh
+          - fragments.py bpf
+          - fragments.py containers
           - large-run.py
           - library-from-git.sh
           - nested-kvm.py --here
+          - planted-bugs.py
+          - reach.py
           - real-faults.py
           - reproducers.py
           - rpm-kernels.py
@@ -48,10 +55,14 @@ jobs:
       - name: Install what kernel builds and the scripts need
         run: |
           sudo apt-get update -qq
-          sudo apt-get install -y -qq bc bison createrepo-c flex gdb libelf-dev python3-yaml rpm squid time zstd
+          sudo apt-get install -y -qq bc bison bpftrace createrepo-c fakechroot fakeroot fdisk flex gdb libelf-dev mmdebstrap \
+            pahole python3-yaml qemu-utils rpm runc squid time zstd
+          pipx install drgn
           .github/scripts/kvm.sh
       - name: Build the rig
-        run: cargo build --locked --bin peakrig
+        run: |
+          cargo build --locked --bin peakrig
+          echo "$PWD/target/debug" >> "$GITHUB_PATH"
       - name: Install actionlint
         if: matrix.script == 'action.py'
         run: |
@@ -65,5 +76,10 @@ jobs:
         run: |
           git clone -q --depth 1 --branch v7.3 https://git.kernel.org/pub/scm/linux/kernel/git/torvalds/linux.git
           rm -rf linux/.git
+      - name: Build the kernel with the planted faults
+        if: startsWith(matrix.script, 'explore-faults.py')
+        run: |
+          patches=(images/faults/{cgroup,sequences}/*.patch)
+          peakrig kernels build debian:7.3 --config images/config/cgroups.config "${patches[@]/#/--patch=}" --out planted
       - name: Run the proof
         run: scripts/${{ matrix.script }}
