@@ -74,7 +74,7 @@ fn limits_are_enforced() {
         Swap::VARIANTS,
         Delegation::VARIANTS
     );
-    assert!(error(&text).starts_with("203: the profile `default` has 15400 cells"));
+    assert!(error(&text).starts_with("203: the profile `default` has 16800 cells"));
 }
 
 fn some_of(values: &'static [&'static str]) -> impl Strategy<Value = Vec<&'static str>> {
