@@ -227,4 +227,5 @@ runs:
       env:
         STATUS: ${{ steps.run.outputs.status }}
         EXPLORED: ${{ steps.explore.outputs.status }}
-      run: exit $((STATUS ? STATUS : ${EXPLORED:-0}))
+      run: |
+        exit $((STATUS ? STATUS : ${EXPLORED:-0}))

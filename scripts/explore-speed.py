@@ -18,12 +18,12 @@ from pathlib import Path
 PEAKRIG: list[str] = shlex.split(os.environ.get("PEAKRIG", "cargo --quiet xtask"))
 HERE: Path = Path(__file__).resolve().parent
 CONTROLLERS: list[str] = ["cpuset", "pids"]
-FILES: list[str] = [
-    *(f"cgroup.{name}" for name in "controllers events freeze max.depth max.descendants pressure procs".split()),
-    *(f"cgroup.{name}" for name in "stat subtree_control threads type".split()),
-    *(f"cpuset.{name}" for name in "cpus cpus.effective cpus.exclusive cpus.partition mems mems.effective".split()),
-    *(f"pids.{name}" for name in "current events events.local max peak".split()),
-]
+NAMES: dict[str, str] = {
+    "cgroup": "controllers events freeze max.depth max.descendants pressure procs stat subtree_control threads type",
+    "cpuset": "cpus cpus.effective cpus.exclusive cpus.partition mems mems.effective",
+    "pids": "current events events.local max peak",
+}
+FILES: list[str] = [f"{controller}.{name}" for controller, names in NAMES.items() for name in names.split()]
 # About the mix of a generated program.
 STEPS: list[list[str]] = [
     step.split()

@@ -141,10 +141,12 @@ impl<'a> Search<'a> {
 
     /// Runs the known findings, and takes whatever they show as found.
     fn learn(&mut self, known: &[Sequence]) -> Result<()> {
-        let runnable: Vec<&Sequence> = known
-            .iter()
-            .filter(|it| it.controllers.iter().all(|name| self.interface.controllers.contains(name)))
-            .collect();
+        let Interface { controllers, variables, .. } = self.interface;
+        let can_run = |sequence: &&Sequence| {
+            sequence.controllers.iter().all(|name| controllers.contains(name))
+                && sequence.top.strip_prefix('$').is_none_or(|top| variables.iter().any(|name| name == top))
+        };
+        let runnable: Vec<&Sequence> = known.iter().filter(can_run).collect();
         let results = self.in_parallel(&runnable, |tester, sequence| tester.test(sequence, Pace::Careful, None));
         for (sequence, tested) in runnable.into_iter().zip(results) {
             tested?.anomalies.iter().for_each(|anomaly| self.causes.add(sequence, anomaly));
@@ -297,7 +299,7 @@ impl<'a> Search<'a> {
     }
 
     fn write(&mut self, evidence: &Evidence, is_confirmed: bool) -> Result<()> {
-        let remark = if is_confirmed { "" } else { " It does not do so in every run." };
+        let remark = if is_confirmed { "" } else { " Fresh guests have not confirmed it." };
         let finding = folder::write(&self.options.out, evidence, remark)?;
         progress::note(format!("found {}", finding.name));
         self.causes.add(&evidence.sequence, &evidence.anomaly);
