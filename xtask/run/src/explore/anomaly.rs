@@ -108,6 +108,9 @@ impl Anomaly {
                 return format!("{} {}", self.oracle, sequence.shape(self.after - 1));
             }
             (Subject::Result, _) => format!("{} result", sequence.shape(self.after - 1)),
+            (Subject::Item { key: None, .. }, _) if self.is_default => {
+                format!("{} default", files::controller_of(&area))
+            }
             (Subject::Item { key, .. }, _) => format!("{area} {}", key.as_deref().unwrap_or_default()),
             (Subject::Presence { file, .. }, _) => format!("{} files", files::controller_of(file)),
             (Subject::Notification { .. }, _) => format!("{area} notification"),

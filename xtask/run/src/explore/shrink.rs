@@ -180,6 +180,11 @@ fn plainer(sequence: &Sequence) -> Vec<Sequence> {
         if action.worker.is_some() && matches!(&*action.verb, "write" | "mkdir") {
             candidates.push(replaced(sequence, index, &Action { worker: None, ..action.clone() }.to_string()));
         }
+        if action.verb == "spawn" && action.word(2).starts_with('&') {
+            let mut by_path = sequence.clone();
+            by_path.actions[index].words[2] = sequence.path(index, action.word(2)).to_owned();
+            candidates.push(by_path);
+        }
         let Some(write) = sequence.write(index).filter(|_| action.worker.is_none()) else { continue };
         let facts = files::facts(write.file);
         let row = facts.row_of(write.value);
