@@ -195,7 +195,9 @@ fn plainer(sequence: &Sequence) -> Vec<Sequence> {
         let written =
             |file: &str, value: &str| replaced(sequence, index, &format!("write {} {value}", join(write.cgroup, file)));
         candidates.extend(files.map(|file| written(file, write.value)));
-        let first = facts.values.get(row).and_then(|values| values.first()).filter(|_| row != USUAL);
+        let is_last = index + 1 == sequence.actions.len();
+        let own_row = facts.values.get(row).filter(|_| row != USUAL || is_last);
+        let first = own_row.and_then(|values| values.first());
         candidates.extend(first.filter(|_| !action.word(0).starts_with('&')).map(|value| written(write.file, value)));
     }
     candidates
