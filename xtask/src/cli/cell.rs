@@ -46,6 +46,11 @@ pub struct CellFlags {
 pub const ONLY_FOR_CELLS: [&str; 5] = ["id", "kernel", "swap", "delegation", "like"];
 
 impl SetUp {
+    /// The cell with this id, or else this set-up on the kernel of this name.
+    pub fn named(&self, project: &Project, name: &str) -> Result<Cell> {
+        project.cell(name)?.map_or_else(|| self.on(project, Some(name)), Ok)
+    }
+
     /// On the matrix's newest kernel, unless another is named.
     pub fn on(&self, project: &Project, kernel: Option<&str>) -> Result<Cell> {
         let kernel =

@@ -81,7 +81,7 @@ impl Diff {
                 claim().and_then(|()| diff::of_runs(project, runs, &patterns, check.as_ref()))?
             }
             (false, false) => {
-                let cell = |text: &str| project.cell(text)?.map_or_else(|| self.set_up.on(project, Some(text)), Ok);
+                let cell = |text: &str| self.set_up.named(project, text);
                 let (cells, probes) = ([cell(&self.a)?, cell(&self.b)?], self.probes(project, &named, check.as_ref())?);
                 claim()?;
                 match self.snapshots {

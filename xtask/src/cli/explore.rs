@@ -65,8 +65,7 @@ pub struct Explore {
 
 impl Explore {
     pub fn run(&self, Rig { project, store }: &Rig) -> Result<u8> {
-        let cell = |text: &str| project.cell(text)?.map_or_else(|| self.set_up.on(project, Some(text)), Ok);
-        let spec = |text: &String| Ok(GuestSpec::new(&cell(text)?, &self.guest.options()));
+        let spec = |text: &String| Ok(GuestSpec::new(&self.set_up.named(project, text)?, &self.guest.options()));
         let specs = self.kernels.iter().map(spec).collect::<Result<Vec<GuestSpec>>>()?;
         let time = self.time.map(Into::into).or(self.programs.is_none().then_some(DEFAULT_TIME));
         let options = ExploreOptions {

@@ -40,18 +40,29 @@ pub struct Anomaly {
     pub promise: Option<Promise>,
     /// Whether it is the value that a file starts with.
     pub is_default: bool,
+    /// Only a fault has one.
+    pub origin: Option<FaultOrigin>,
 }
 
-/// Text with every number, list of numbers and name of a task or cgroup made the same.
+#[derive(Clone, Debug, PartialEq)]
+pub struct FaultOrigin {
+    /// The index of the kernel that logged it.
+    pub kernel: usize,
+    /// The other programs that may have caused it.
+    pub suspects: Vec<Sequence>,
+}
+
+/// Text with every amount, list of numbers and name of a task or cgroup made the same.
 pub fn blurred(text: &str) -> String {
-    static PARTICULAR: LazyLock<Regex> =
-        LazyLock::new(|| Regex::new(r"(words )?(\$[a-z]+[/a-f]* ?)+|(/[a-f.]+)+|[0-9][-,.0-9]*").expect("a constant"));
+    static PARTICULAR: LazyLock<Regex> = LazyLock::new(|| {
+        Regex::new(r"(words )?(\$[a-z]+[/a-f]* ?)+|(/[a-f.]+)+|[0-9][-,.0-9]*([KM]$)?").expect("a constant")
+    });
     PARTICULAR.replace_all(text, "N").into_owned()
 }
 
 impl Anomaly {
     pub fn new(oracle: Oracle, after: usize, subject: Subject, expected: String, found: String) -> Anomaly {
-        Anomaly { oracle, after, subject, expected, found, promise: None, is_default: false }
+        Anomaly { oracle, after, subject, expected, found, promise: None, is_default: false, origin: None }
     }
 
     pub fn is_fault(&self) -> bool {
@@ -79,6 +90,7 @@ impl Anomaly {
     pub fn reach(&self, sequence: &Sequence) -> String {
         let area = self.area(sequence);
         let is_inert = match &self.subject {
+            Subject::Item { item, .. } if item.ends_with("current") => false,
             Subject::Item { item, .. } => self.is_default || files::facts(item).is_cumulative || item == "cgroup.stat",
             Subject::Result => matches!(&*area, "task.read" | "task.cgroup" | "memory.reclaim" | "memory.peak"),
             Subject::Presence { .. } => false,
@@ -96,8 +108,17 @@ impl Anomaly {
         let area = self.area(sequence);
         let last = self.after.checked_sub(1);
         let written = last.and_then(|index| sequence.write(index)).filter(|write| write.file == area);
+        let is_dead = |state: &str| state.contains('Z') || state.contains("gone");
         let contrast = match (self.expected.parse::<u64>(), self.found.parse::<u64>()) {
             _ if matches!(&*area, "cpuset.affinity" | "cpuset.cpus.effective") => "other CPUs".to_owned(),
+            _ if self.subject != Subject::Result
+                && matches!(&*area, "cgroup.subtree_control" | "cgroup.controllers") =>
+            {
+                "other controllers".to_owned()
+            }
+            _ if area == "task.state" && is_dead(&self.found) != is_dead(&self.expected) => {
+                if is_dead(&self.found) { "dead" } else { "alive" }.to_owned()
+            }
             (Ok(expected), Ok(found)) => if found < expected { "less" } else { "more" }.to_owned(),
             _ => format!("{} for {}", blurred(&self.found), blurred(&self.expected)),
         };

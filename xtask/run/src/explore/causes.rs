@@ -2,25 +2,32 @@
 
 use std::collections::BTreeMap;
 
-use super::anomaly::{Anomaly, blurred};
+use super::anomaly::{Anomaly, Oracle, blurred};
 use super::generate::Steering;
 use super::sequence::Sequence;
+use super::state::Subject;
 
-/// After this many programs that shrank to one finding, its symptom alone tells its cause.
-const MOST_VARIANTS: usize = 4;
+/// After this many programs that shrank to one finding, its symptom and occasion alone tell its cause.
+const MOST_VARIANTS: usize = 2;
 /// For how many programs a symptom that did not come again is passed over. It doubles each time.
 const PAUSE: usize = 16;
 const MOST_STEERING: f32 = 0.9;
 
 /// A shrunk program, and what it showed.
+#[derive(Clone)]
 struct Variant {
     symptom: String,
     area: String,
+    /// What was found in place of the expected, if it is the errno of a step.
+    errno: Option<String>,
+    is_text: bool,
     essentials: Vec<String>,
+    /// The [kind of step](Sequence::occasion) at which it showed.
+    occasion: String,
     trigger: String,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Causes {
     /// The first of each cause's variants is the finding.
     causes: Vec<Vec<Variant>>,
@@ -42,24 +49,51 @@ pub struct Sifted<'a> {
 impl Variant {
     fn of(sequence: &Sequence, anomaly: &Anomaly) -> Variant {
         let steps = sequence.first(anomaly.after);
+        let last = anomaly.after.checked_sub(1);
+        // These show when they are looked for, whichever step comes last.
+        let is_prompt = !anomaly.is_fault() && !anomaly.is_default && anomaly.oracle != Oracle::History;
         Variant {
             symptom: anomaly.symptom(sequence),
             area: anomaly.area(sequence),
+            errno: Some(anomaly.found.clone()).filter(|it| anomaly.subject == Subject::Result && it.starts_with('E')),
+            is_text: anomaly.found.starts_with('"'),
             // A fault's signature names its place in the kernel, which says more than the steps do.
             essentials: steps.essentials().iter().filter(|_| !anomaly.is_fault()).map(|shape| blurred(shape)).collect(),
-            trigger: anomaly.after.checked_sub(1).map(|last| steps.trigger(last)).unwrap_or_default(),
+            occasion: last.filter(|_| is_prompt).map(|last| steps.occasion(last)).unwrap_or_default(),
+            trigger: last.map(|last| steps.trigger(last)).unwrap_or_default(),
         }
     }
 
+    fn looks_like(&self, other: &Variant) -> bool {
+        self.symptom == other.symptom && self.occasion == other.occasion
+    }
+
     fn explains(&self, other: &Variant) -> bool {
-        self.symptom == other.symptom && self.essentials.iter().all(|shape| other.essentials.contains(shape))
+        self.looks_like(other) && self.is_part_of(other)
+    }
+
+    fn is_part_of(&self, other: &Variant) -> bool {
+        self.essentials.iter().all(|shape| other.essentials.contains(shape))
+    }
+
+    /// Whether two shrunk programs are taken to have one cause.
+    fn is_kin(&self, other: &Variant) -> bool {
+        let share_a_step = self.essentials.iter().any(|shape| other.essentials.contains(shape));
+        let (fewer, more) = if self.essentials.len() < other.essentials.len() { (self, other) } else { (other, self) };
+        let (is_same_area, has_several_steps) = (self.area == other.area, fewer.essentials.len() > 1);
+        // The fate of a task or a step has more possible causes than a file's text has.
+        (self.looks_like(other) && (!self.area.starts_with("task.") || share_a_step || fewer.essentials.is_empty()))
+            || (self.errno.is_some() && self.errno == other.errno && share_a_step)
+            || (is_same_area && has_several_steps && fewer.is_part_of(more))
+            || (self.essentials == other.essentials
+                && (has_several_steps || (is_same_area && self.is_text && other.is_text)))
     }
 }
 
 impl Causes {
     fn known(&self, seen: &Variant) -> Option<&Variant> {
         self.causes.iter().find_map(|variants| {
-            let alike = || variants.iter().filter(|known| known.symptom == seen.symptom);
+            let alike = || variants.iter().filter(|known| known.looks_like(seen));
             alike().find(|known| known.explains(seen)).or(alike().nth(MOST_VARIANTS - 1))
         })
     }
@@ -85,6 +119,11 @@ impl Causes {
         Sifted { new: None, spoilers }
     }
 
+    /// How many programs have been shrunk to this symptom.
+    pub fn times_seen(&self, symptom: &str) -> usize {
+        self.causes.iter().flatten().filter(|variant| variant.symptom == symptom).count()
+    }
+
     /// Counts a program that has run.
     pub fn note(&mut self, sequence: &Sequence, anomalies: &[Anomaly]) {
         self.programs += 1;
@@ -99,7 +138,11 @@ impl Causes {
     pub fn steering(&self) -> Steering {
         let spoiling = self.triggers.iter().filter(|(_, (_, spoilt))| *spoilt > 0);
         let odds = |taken: u32, spoilt: u32| (spoilt as f32 / taken.max(1) as f32).min(MOST_STEERING);
-        spoiling.map(|(trigger, (taken, spoilt))| (trigger.clone(), odds(*taken, *spoilt))).collect()
+        let (taken, spoilt) = self.triggers.values().fold((0, 0), |sum, own| (sum.0 + own.0, sum.1 + own.1));
+        Steering {
+            odds: spoiling.map(|(trigger, (taken, spoilt))| (trigger.clone(), odds(*taken, *spoilt))).collect(),
+            actions_to_a_spoiler: taken.checked_div(spoilt).map(|actions: u32| actions as usize),
+        }
     }
 
     pub fn doubt(&mut self, symptom: &str) {
@@ -108,24 +151,14 @@ impl Causes {
         *times += 1;
     }
 
-    /// The cause that a shrunk program has in common with an earlier one: it has the same symptom and begins the
-    /// same way, or takes the same steps, or needs a known anomaly to come first.
-    fn cause_of(&self, sequence: &Sequence, anomalies: &[Anomaly], anomaly: &Anomaly) -> Option<usize> {
+    /// The cause of an earlier program that is kin to this shrunk one, or whose anomaly this one needs to come first.
+    pub fn cause_of(&self, sequence: &Sequence, anomalies: &[Anomaly], anomaly: &Anomaly) -> Option<usize> {
         let new = Variant::of(sequence, anomaly);
         let is_earlier =
             |other: &&Anomaly| other.after <= anomaly.after && other.reach(sequence) != other.area(sequence);
         let earlier: Vec<Variant> = anomalies.iter().filter(is_earlier).map(|it| Variant::of(sequence, it)).collect();
-        self.causes.iter().position(|variants| {
-            variants.iter().any(|known| {
-                let is_alike = known.essentials.first() == new.essentials.first() || new.explains(known);
-                let is_same_text = known.area == new.area && anomaly.found.starts_with('"');
-                let has_same_steps = known.essentials == new.essentials && (new.essentials.len() > 1 || is_same_text);
-                (known.symptom == new.symptom && is_alike)
-                    || has_same_steps
-                    || known.explains(&new)
-                    || earlier.iter().any(|other| known.explains(other))
-            })
-        })
+        let is_its_cause = |known: &Variant| known.is_kin(&new) || earlier.iter().any(|other| known.explains(other));
+        self.causes.iter().position(|variants| variants.iter().any(is_its_cause))
     }
 
     /// Adds a shrunk program to the cause that it shares, and says whether there was one.

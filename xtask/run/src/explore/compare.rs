@@ -14,6 +14,9 @@ use super::state::{State, Subject, exactly, fields, is_task, kind_of, text_of};
 /// per-CPU batches take.
 pub const MARGIN: u64 = 3 << 20;
 
+/// What a new cgroup has in these files depends on the tree around it.
+const INHERITED: [&str; 3] = ["cgroup.events", "cgroup.type", "cgroup.controllers"];
+
 /// A subject, the expectation that the first side meets, and what the second has.
 pub type Contrast = (Subject, String, String);
 
@@ -123,7 +126,7 @@ pub fn differences(sequence: &Sequence, old: &[Effect], new: &[Effect]) -> Vec<A
         }
         for place @ (owner, item) in &touched {
             if !has_reclaimed || kind_of(owner, item) != ReadingKind::Amount {
-                let is_default = appeared.contains(&place) && !is_task(owner);
+                let is_default = appeared.contains(&place) && !is_task(owner) && !INHERITED.contains(item);
                 found.extend(contrast_item(states.each_ref(), owner, item).into_iter().map(|it| (it, is_default)));
             }
         }

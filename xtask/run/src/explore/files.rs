@@ -10,6 +10,9 @@ use serde::Deserialize;
 
 /// The row of the values that a file is meant for.
 pub const USUAL: &str = "usual";
+/// Files that have steps of their own, and take other values only to be refused.
+pub const DRIVEN: [&str; 6] =
+    ["cgroup.procs", "cgroup.threads", "cgroup.subtree_control", "cgroup.freeze", "cgroup.kill", "cgroup.type"];
 /// The controllers that a threaded cgroup can have.
 pub const THREADED: [&str; 4] = ["cpu", "cpuset", "pids", "perf_event"];
 

@@ -160,7 +160,6 @@ impl<'a> ExploredGuest<'a> {
 
     /// Reads the log of the programs that have run since it was last read, and gives the guest up if `is_dirty`.
     pub fn pause(&mut self, is_dirty: bool) -> Result<Execution> {
-        self.idle.take_if(|_| is_dirty);
         let Some(mut server) = self.server.take() else { return Ok(Execution::default()) };
         let suspects = std::mem::take(&mut server.served);
         match self.end(server, is_dirty) {

@@ -1,7 +1,4 @@
 //! `explore`: random programs, and the oracles that judge them.
-//!
-//! Work goes in rounds. A round's programs are made from the seed and from what earlier rounds showed, run side by
-//! side, and looked at in order. So the jobs' timing changes nothing.
 
 mod anomaly;
 mod causes;
@@ -14,6 +11,7 @@ mod generate;
 mod guest;
 mod history;
 mod invariants;
+mod jobs;
 mod model;
 mod search;
 mod sequence;
@@ -26,7 +24,7 @@ mod triage;
 
 use std::path::PathBuf;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use serde::Serialize;
 
@@ -90,7 +88,11 @@ impl Limits {
     }
 
     fn is_out_of_time(&self) -> bool {
-        self.is_interrupted() || self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
+        self.is_late_by(Duration::ZERO)
+    }
+
+    fn is_late_by(&self, grace: Duration) -> bool {
+        self.is_interrupted() || self.deadline.is_some_and(|deadline| deadline.elapsed() > grace)
     }
 }
 

@@ -10,7 +10,7 @@ pub struct ModelCgroup {
     pub enabled: BTreeSet<String>,
     threaded: bool,
     /// The last value that each file was given.
-    settings: BTreeMap<String, String>,
+    pub settings: BTreeMap<String, String>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -49,6 +49,20 @@ impl Model {
     pub fn new(sequence: &Sequence) -> Model {
         let top = ModelCgroup { enabled: sequence.controllers.iter().cloned().collect(), ..ModelCgroup::default() };
         Model { sequence: sequence.first(0), cgroups: [(sequence.top.to_owned(), top)].into(), tasks: Vec::new() }
+    }
+
+    /// Whether the kernel should accept each action.
+    pub fn foresee(sequence: &Sequence) -> Vec<bool> {
+        let mut model = Model::new(sequence);
+        let take = |(index, action): (usize, &Action)| {
+            model.sequence.actions.push(action.clone());
+            let is_accepted = model.accepts(index);
+            if is_accepted {
+                model.apply(index);
+            }
+            is_accepted
+        };
+        sequence.actions.iter().enumerate().map(take).collect()
     }
 
     pub fn task(&self, name: &str) -> Option<&ModelTask> {
@@ -229,11 +243,11 @@ impl Model {
 
     /// Adds an action, unless it would starve a task or `wanted` says no. That is told whether the kernel should
     /// accept the action, and its index.
-    pub fn push_if(&mut self, action: Action, wanted: impl FnOnce(bool, &Sequence, usize) -> bool) -> bool {
+    pub fn push_if(&mut self, action: Action, wanted: impl FnOnce(bool, &Model, usize) -> bool) -> bool {
         let index = self.sequence.actions.len();
         self.sequence.actions.push(action);
         let is_accepted = self.accepts(index);
-        let is_taken = !self.starves(index) && wanted(is_accepted, &self.sequence, index);
+        let is_taken = !self.starves(index) && wanted(is_accepted, self, index);
         match (is_taken, is_accepted) {
             (true, true) => self.apply(index),
             (true, false) => {}
@@ -251,9 +265,10 @@ impl Model {
     }
 
     fn apply(&mut self, index: usize) {
-        let sequence = self.sequence.clone();
+        let destination = self.destination(index).map(str::to_owned);
+        let sequence = Sequence { actions: std::mem::take(&mut self.sequence.actions), ..self.sequence.clone() };
         let action = &sequence.actions[index];
-        let (first, destination) = (action.word(0), self.destination(index).map(str::to_owned));
+        let first = action.word(0);
         let actor = action.worker.as_deref().and_then(|name| self.task(name)).cloned();
         let named = sequence.write(index).map_or(first, |write| write.value);
         let subject = actor.filter(|_| action.verb != "write").or(self.task(named).cloned());
@@ -289,6 +304,7 @@ impl Model {
             }
             _ => {}
         }
+        self.sequence = sequence;
     }
 
     fn apply_write(&mut self, FileWrite { cgroup: path, file, value }: FileWrite<'_>) {

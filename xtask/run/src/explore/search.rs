@@ -1,4 +1,4 @@
-//! The rounds of an exploration.
+//! Decides what the jobs do next, and takes in what they have done.
 
 use std::collections::BTreeMap;
 use std::sync::Mutex;
@@ -6,50 +6,59 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, ensure};
 use fastrand::Rng;
-use peakrig_language::Verdict;
 use peakrig_language::explore::Interface;
 
+use super::anomaly::Anomaly;
 use super::causes::Causes;
 use super::coverage::Coverage;
-use super::finding::Evidence;
+use super::generate::{self, Tally};
 use super::guest::{ExploredGuest, Pace};
+use super::jobs::{Jobs, Task};
 use super::sequence::Sequence;
 use super::state::text_of;
-use super::tester::{Tested, Tester};
-use super::triage::{self, Candidate, Noise, Shrunk};
-use super::{Exploration, ExploreOptions, Interrupted, folder, generate};
+use super::tester::{Tested, Tester, faults_in};
+use super::triage::{Candidate, Confirmer, Noise, Shrunk, Triaged};
+use super::{Exploration, ExploreOptions, Interrupted, folder};
 use peakrig_base::files::owned;
 use peakrig_base::pool::{self, lock};
 use peakrig_base::progress;
 use peakrig_base::text::{count, head};
 use peakrig_downloads::store::Store;
-use peakrig_model::outcome::Outcome;
 use peakrig_model::spec::GuestSpec;
 
-const PROGRAMS_IN_A_ROUND: usize = 32;
-/// How many programs are mutants, once there is something to mutate.
-const MUTANTS: f32 = 0.4;
 /// A partition, one inside it and the root cgroup need a CPU each.
 const CPUS: u8 = 3;
 /// This many programs in a row that the rig cannot run end the exploration.
 const MOST_FAILURES: usize = 8;
 /// More would often be variants of each other.
 const CANDIDATES_AT_ONCE: usize = 4;
+/// For how long after the deadline the triage of what the last programs showed may start.
+const LAST_TRIAGE: Duration = Duration::from_secs(10);
 const PROGRESS_EVERY: Duration = Duration::from_secs(30);
 const UNCONFIRMED: &str = "unconfirmed";
 
 struct Search<'a> {
-    store: &'a Store,
-    /// The guests as the user asked for them, in which a finding's check brings its own needs.
-    plain: &'a [GuestSpec],
-    cpus: u8,
+    confirmer: &'a Confirmer<'a>,
     options: &'a ExploreOptions,
     interface: &'a Interface,
-    testers: Mutex<Vec<Tester<'a>>>,
+    rng: Rng,
+    tally: Tally,
     causes: Causes,
     coverage: Coverage,
+    /// The programs that have anomalies which nothing has explained yet.
+    backlog: Vec<(Sequence, Vec<Anomaly>)>,
+    /// The [topics](Candidate::topic) that are being triaged.
+    in_triage: Vec<String>,
+    programs_started: usize,
     failures: usize,
     result: Exploration,
+}
+
+enum Done {
+    Learnt(Sequence, Result<Tested>),
+    /// Nothing, if the time was over before its turn.
+    Ran(Sequence, Option<Result<Tested>>),
+    Triaged(Candidate, Result<Triaged>),
 }
 
 /// Explores one kernel, or the differences of two.
@@ -63,22 +72,38 @@ pub fn explore(store: &Store, plain: &[GuestSpec], options: &ExploreOptions) -> 
         spec.options.offered_controllers =
             peakrig_language::CONTROLLERS.iter().map(|name| (*name).to_owned()).collect();
     }
-    let interfaces = pool::map(&specs, specs.len(), |spec| ExploredGuest::new(store, spec).interface());
+    let guests_of_a_job = |_| specs.iter().map(|spec| Mutex::new(ExploredGuest::new(store, spec))).collect();
+    let guests: Vec<Vec<Mutex<ExploredGuest<'_>>>> = (0..options.jobs).map(guests_of_a_job).collect();
+    let interfaces = pool::map(&guests[0], specs.len(), |guest| lock(guest).interface());
     let interface = &interfaces.into_iter().collect::<Result<Vec<_>>>()?.into_iter().reduce(common).unwrap_or_default();
+    let tester = |guests: Vec<Mutex<_>>| {
+        Mutex::new(Tester { guests: guests.into_iter().flat_map(Mutex::into_inner).collect(), interface })
+    };
+    let testers: Vec<Mutex<Tester<'_>>> = guests.into_iter().map(tester).collect();
     let kernels = plain.iter().map(|spec| spec.cell.kernel.clone()).collect();
+    let confirmer = &Confirmer { store, plain, cpus: specs[0].options.cpus() };
     let mut search = Search {
-        store,
-        plain,
-        cpus: specs[0].options.cpus(),
+        confirmer,
         options,
         interface,
-        testers: Mutex::new((0..options.jobs).map(|_| Tester::new(store, &specs, interface)).collect()),
+        rng: Rng::with_seed(options.seed),
+        tally: Tally::default(),
         causes: Causes::default(),
         coverage: Coverage::default(),
+        backlog: Vec::new(),
+        in_triage: Vec::new(),
+        programs_started: 0,
         failures: 0,
         result: Exploration { kernels, seed: options.seed, ..Exploration::default() },
     };
-    search.result.error = search.run(&known).err().map(|error| format!("{error:#}"));
+    let ended = std::thread::scope(|scope| {
+        let mut jobs = Jobs::start(scope, &testers, options.limits.programs.is_some());
+        search.learn(&mut jobs, known)?;
+        search.run(&mut jobs)?;
+        search.read_logs(&testers)?;
+        search.run(&mut jobs)
+    });
+    search.result.error = ended.and(search.keep_backlog()).err().map(|error| format!("{error:#}"));
     Ok(search.result)
 }
 
@@ -97,41 +122,35 @@ fn common(mut old: Interface, new: Interface) -> Interface {
 }
 
 impl<'a> Search<'a> {
-    /// Does `work` for each item, with a job's guests.
-    fn in_parallel<T: Sync, R: Send>(&self, items: &[T], work: impl Fn(&mut Tester<'a>, &T) -> R + Sync) -> Vec<R> {
-        pool::map(items, self.options.jobs, |item| {
-            let mut tester = lock(&self.testers).pop().expect("each thread has one");
-            let result = work(&mut tester, item);
-            lock(&self.testers).push(tester);
-            result
-        })
+    /// Runs the known findings, and takes whatever they show as found.
+    fn learn(&mut self, jobs: &mut Jobs<'a, Done>, known: Vec<Sequence>) -> Result<()> {
+        let Interface { controllers, variables, .. } = self.interface;
+        let can_run = |sequence: &Sequence| {
+            sequence.controllers.iter().all(|name| controllers.contains(name))
+                && sequence.top.strip_prefix('$').is_none_or(|top| variables.iter().any(|name| name == top))
+        };
+        for sequence in known.into_iter().filter(can_run) {
+            jobs.add(Box::new(|tester| {
+                let tested = tester.test(&sequence, Pace::Careful, None);
+                Done::Learnt(sequence, tested)
+            }));
+        }
+        std::iter::from_fn(|| jobs.next_result()).try_for_each(|done| self.take_in(done))
     }
 
-    fn run(&mut self, known: &[Sequence]) -> Result<()> {
-        self.learn(known)?;
-        let ExploreOptions { limits, seed, .. } = self.options;
-        let (mut rng, bar, mut told) = (Rng::with_seed(*seed), progress::spinner(), Instant::now());
+    /// Goes on until no task is left. After an error it starts none, and keeps what the others find.
+    fn run(&mut self, jobs: &mut Jobs<'a, Done>) -> Result<()> {
+        let (bar, mut told, mut ended) = (progress::spinner(), Instant::now(), Ok(()));
         loop {
-            let left = limits.programs.map_or(usize::MAX, |most| most.saturating_sub(self.result.programs));
-            if left == 0 || limits.is_out_of_time() {
-                return self.read_logs();
+            while ended.is_ok()
+                && jobs.has_room()
+                && let Some(task) = self.next_triage().or_else(|| self.next_program())
+            {
+                jobs.add(task);
             }
-            let steering = self.causes.steering();
-            let mut make = || match rng.choice(&self.coverage.corpus).filter(|_| rng.f32() < MUTANTS) {
-                Some(parent) => generate::mutant(&mut rng, self.interface, &steering, parent),
-                None => generate::fresh(&mut rng, self.interface, &steering),
-            };
-            let programs: Vec<Sequence> = (0..left.min(PROGRAMS_IN_A_ROUND)).map(|_| make()).collect();
-            let results = self.in_parallel(&programs, |tester, sequence| {
-                (!limits.is_out_of_time()).then(|| tester.test(sequence, Pace::Quick, None))
-            });
-            let (mut round, mut counted) = (Vec::new(), Ok(()));
-            for (sequence, result) in programs.into_iter().zip(results).filter_map(|(it, result)| Some((it, result?))) {
-                counted = counted.and(self.count(&sequence, &result));
-                round.extend(result.ok().map(|tested| (sequence, tested)));
-            }
+            let Some(done) = jobs.next_result() else { return ended };
+            ended = ended.and(self.take_in(done));
             bar.set_message(self.result.progress());
-            self.triage(round).and(counted)?;
             if bar.is_hidden() && told.elapsed() > PROGRESS_EVERY {
                 progress::note(self.result.progress());
                 told = Instant::now();
@@ -139,22 +158,42 @@ impl<'a> Search<'a> {
         }
     }
 
-    /// Runs the known findings, and takes whatever they show as found.
-    fn learn(&mut self, known: &[Sequence]) -> Result<()> {
-        let Interface { controllers, variables, .. } = self.interface;
-        let can_run = |sequence: &&Sequence| {
-            sequence.controllers.iter().all(|name| controllers.contains(name))
-                && sequence.top.strip_prefix('$').is_none_or(|top| variables.iter().any(|name| name == top))
-        };
-        let runnable: Vec<&Sequence> = known.iter().filter(can_run).collect();
-        let results = self.in_parallel(&runnable, |tester, sequence| tester.test(sequence, Pace::Careful, None));
-        for (sequence, tested) in runnable.into_iter().zip(results) {
-            tested?.anomalies.iter().for_each(|anomaly| self.causes.add(sequence, anomaly));
-        }
-        Ok(())
+    fn next_triage(&mut self) -> Option<Task<'a, Done>> {
+        let (confirmer, limits) = (self.confirmer, &self.options.limits);
+        (self.in_triage.len() < CANDIDATES_AT_ONCE && !limits.is_late_by(LAST_TRIAGE)).then_some(())?;
+        let candidate = self.candidates().into_iter().find(|it| !self.in_triage.contains(&it.topic()))?;
+        self.in_triage.push(candidate.topic());
+        let causes = self.causes.clone();
+        Some(Box::new(move |tester| {
+            let triaged = candidate.triage(tester, confirmer, &causes, limits);
+            Done::Triaged(candidate, triaged)
+        }))
     }
 
-    fn count(&mut self, sequence: &Sequence, result: &Result<Tested>) -> Result<()> {
+    fn next_program(&mut self) -> Option<Task<'a, Done>> {
+        let limits = &self.options.limits;
+        (!limits.is_out_of_time() && limits.programs != Some(self.programs_started)).then_some(())?;
+        self.programs_started += 1;
+        let (steering, corpus) = (self.causes.steering(), &self.coverage.corpus);
+        let sequence = generate::program(&mut self.rng, self.interface, &steering, &mut self.tally, corpus);
+        Some(Box::new(|tester| {
+            let tested = (!limits.is_out_of_time()).then(|| tester.test(&sequence, Pace::Quick, None));
+            Done::Ran(sequence, tested)
+        }))
+    }
+
+    fn take_in(&mut self, done: Done) -> Result<()> {
+        match done {
+            Done::Learnt(sequence, tested) => {
+                tested?.anomalies.iter().for_each(|anomaly| self.causes.add(&sequence, anomaly));
+                Ok(())
+            }
+            Done::Ran(sequence, tested) => tested.map_or(Ok(()), |tested| self.count(&sequence, tested)),
+            Done::Triaged(candidate, triaged) => self.conclude(&candidate, triaged),
+        }
+    }
+
+    fn count(&mut self, sequence: &Sequence, result: Result<Tested>) -> Result<()> {
         self.result.programs += 1;
         self.failures = if result.is_ok() { 0 } else { self.failures + 1 };
         let tested = match result {
@@ -169,6 +208,7 @@ impl<'a> Search<'a> {
         self.result.steps += results().count();
         self.result.accepted_steps += results().filter_map(text_of).count();
         self.causes.note(sequence, &tested.anomalies);
+        self.backlog.push((sequence.clone(), tested.anomalies.clone()));
         if self.coverage.add(sequence, effects)
             && let Some(dir) = &self.options.keep_programs
         {
@@ -186,136 +226,86 @@ impl<'a> Search<'a> {
     }
 
     /// A fault that taints no kernel shows only when the log is read.
-    fn read_logs(&mut self) -> Result<()> {
-        let mut round = Vec::new();
-        for (kernel, guest) in lock(&self.testers).iter_mut().flat_map(|tester| tester.guests.iter_mut().enumerate()) {
-            let (mut execution, mut tested) = (guest.pause(false)?, Tested::default());
-            if let Some(last) = execution.suspects.pop() {
-                tested.add_faults(kernel, last.actions.len(), &execution);
-                round.push((last, tested));
-            }
-        }
-        self.triage(round)
-    }
-
-    /// The shortest program for each symptom that nothing explains.
-    fn candidates(&self, round: &[(Sequence, Tested)]) -> Vec<Candidate> {
-        let mut shortest: BTreeMap<String, Candidate> = BTreeMap::new();
-        for (sequence, tested) in round {
-            let Some(anomaly) = self.causes.sift(sequence, &tested.anomalies, None).new else { continue };
-            let fault = tested.anomalies.iter().zip(&tested.faults).find(|(other, _)| *other == anomaly);
-            let new =
-                Candidate { sequence: sequence.clone(), anomaly: anomaly.clone(), fault: fault.map(|it| it.1.clone()) };
-            if shortest.get(&new.symptom()).is_none_or(|other| anomaly.after < other.anomaly.after) {
-                shortest.insert(new.symptom(), new);
-            }
-        }
-        let mut candidates: Vec<Candidate> = shortest.into_values().collect();
-        candidates.sort_by_key(|candidate| candidate.anomaly.after);
-        candidates
-    }
-
-    /// Goes on until every anomaly of a round is explained, or passed over as noise.
-    fn triage(&mut self, mut round: Vec<(Sequence, Tested)>) -> Result<()> {
-        loop {
-            let mut candidates = self.candidates(&round);
-            if candidates.is_empty() {
-                return Ok(());
-            }
-            if self.options.limits.is_out_of_time() {
-                return candidates
-                    .iter()
-                    .try_for_each(|candidate| self.keep_unconfirmed(candidate, "the time is over"));
-            }
-            candidates.truncate(CANDIDATES_AT_ONCE);
-            let limits = &self.options.limits;
-            let shrunk = self.in_parallel(&candidates, |tester, it| it.shrink(tester, &self.causes, limits));
-            let mut new = Vec::new();
-            for (candidate, shrunk) in candidates.iter().zip(shrunk) {
-                match shrunk {
-                    Err(error) if error.is::<Interrupted>() => continue,
-                    Ok(Ok(it)) if self.causes.merge(&it.sequence, &it.tested.anomalies, &it.anomaly) => {}
-                    Ok(Ok(shrunk)) => new.push((candidate, shrunk)),
-                    Ok(Err(noise)) => self.dismiss(candidate, noise)?,
-                    Err(error) => {
-                        self.causes.doubt(&candidate.symptom());
-                        self.keep_unconfirmed(candidate, &head(&format!("{error:#}"), 3))?;
-                    }
+    fn read_logs(&mut self, testers: &[Mutex<Tester<'_>>]) -> Result<()> {
+        for tester in testers {
+            for (kernel, guest) in lock(tester).guests.iter_mut().enumerate() {
+                let mut execution = guest.pause(false)?;
+                if let Some(last) = execution.suspects.pop() {
+                    let faults = faults_in(&execution, kernel, last.actions.len()).collect();
+                    self.backlog.push((last, faults));
                 }
-                // What a variant does not explain in its own origin would come up for ever.
-                let is_done = |anomaly: &_| *anomaly == candidate.anomaly;
-                round.iter_mut().filter(|(sequence, _)| *sequence == candidate.sequence).for_each(|(_, tested)| {
-                    tested.anomalies.truncate(tested.anomalies.iter().position(is_done).unwrap_or(0));
-                });
-            }
-            self.report(new)?;
-        }
-    }
-
-    /// Confirms shrunk programs, and writes those that are findings.
-    fn report(&mut self, new: Vec<(&Candidate, Shrunk)>) -> Result<()> {
-        let evidence: Vec<(&Candidate, Evidence)> =
-            new.iter().map(|(it, shrunk)| (*it, self.evidence(it, shrunk))).collect();
-        let confirmed =
-            pool::map(&evidence, self.options.jobs, |(candidate, evidence)| self.confirm(candidate, evidence));
-        for (((candidate, evidence), (_, shrunk)), confirmed) in evidence.iter().zip(&new).zip(confirmed) {
-            let Shrunk { sequence, anomaly, tested } = shrunk;
-            match confirmed? {
-                _ if self.causes.merge(sequence, &tested.anomalies, anomaly) => {}
-                false if candidate.fault.is_none() => {
-                    tracing::debug!("not confirmed:\n{}", evidence.text("finding")?);
-                    self.dismiss(candidate, Noise::Race)?;
-                }
-                confirmed => self.write(evidence, confirmed)?,
             }
         }
         Ok(())
     }
 
-    fn evidence(&self, candidate: &Candidate, Shrunk { sequence, anomaly, tested }: &Shrunk) -> Evidence {
-        let kernels = &self.result.kernels;
-        Evidence {
-            sequence: sequence.clone(),
-            anomaly: anomaly.clone(),
-            effects: tested.effects.clone(),
-            kernels: candidate.fault.as_ref().map_or(kernels.clone(), |(kernel, _)| vec![kernels[*kernel].clone()]),
-            cpus: self.cpus,
-        }
+    /// The shortest program for each symptom that nothing explains. The backlog keeps only programs with such a one.
+    fn candidates(&mut self) -> Vec<Candidate> {
+        let mut shortest: BTreeMap<String, Candidate> = BTreeMap::new();
+        self.backlog.retain(|(sequence, anomalies)| {
+            let Some(anomaly) = self.causes.sift(sequence, anomalies, None).new else { return false };
+            let symptom = anomaly.symptom(sequence);
+            if shortest.get(&symptom).is_none_or(|other| anomaly.after < other.anomaly.after) {
+                shortest.insert(symptom, Candidate { sequence: sequence.clone(), anomaly: anomaly.clone() });
+            }
+            true
+        });
+        let mut candidates: Vec<Candidate> = shortest.into_values().collect();
+        // What is unlike all findings so far is the least likely to be a variant of one.
+        candidates.sort_by_cached_key(|it| (self.causes.times_seen(&it.symptom()), it.anomaly.after));
+        candidates
     }
 
-    /// Whether the check fails on the last kernel, and passes on the one before.
-    fn confirm(&self, candidate: &Candidate, evidence: &Evidence) -> Result<bool> {
-        let text = evidence.text("finding")?;
-        if let Some((kernel, _)) = candidate.fault {
-            let has_it = |outcome: &Outcome| outcome.signatures().contains(&evidence.anomaly.found);
-            return triage::confirm(self.store, &self.plain[kernel], &text, has_it);
+    fn conclude(&mut self, candidate: &Candidate, triaged: Result<Triaged>) -> Result<()> {
+        self.in_triage.retain(|topic| *topic != candidate.topic());
+        if triaged.as_ref().is_err_and(|error| error.is::<Interrupted>()) {
+            return Ok(());
         }
-        for (spec, wanted) in self.plain.iter().rev().zip([Verdict::Fail, Verdict::Pass]) {
-            if !triage::confirm(self.store, spec, &text, |outcome| triage::verdict(outcome) == Some(wanted))? {
-                return Ok(false);
+        // What a variant does not explain in its own origin would come up for ever.
+        for (_, anomalies) in self.backlog.iter_mut().filter(|(sequence, _)| *sequence == candidate.sequence) {
+            anomalies.truncate(anomalies.iter().position(|anomaly| *anomaly == candidate.anomaly).unwrap_or(0));
+        }
+        match triaged {
+            Ok(Triaged::Noise(noise)) => self.dismiss(candidate, noise),
+            Ok(Triaged::Known(it) | Triaged::New { shrunk: it, .. })
+                if self.causes.merge(&it.sequence, &it.tested.anomalies, &it.anomaly) =>
+            {
+                Ok(())
+            }
+            Ok(Triaged::New { shrunk, is_confirmed }) if is_confirmed || shrunk.anomaly.is_fault() => {
+                self.write(&shrunk, is_confirmed)
+            }
+            Ok(Triaged::Known(it) | Triaged::New { shrunk: it, .. }) => {
+                tracing::debug!("not confirmed:\n{}", self.confirmer.evidence(&it).text("finding")?);
+                self.dismiss(candidate, Noise::Race)
+            }
+            Err(error) => {
+                self.causes.doubt(&candidate.symptom());
+                self.keep_unconfirmed(candidate, &head(&format!("{error:#}"), 3))
             }
         }
-        Ok(true)
     }
 
-    fn write(&mut self, evidence: &Evidence, is_confirmed: bool) -> Result<()> {
+    fn write(&mut self, shrunk: &Shrunk, is_confirmed: bool) -> Result<()> {
         let remark = if is_confirmed { "" } else { " Fresh guests have not confirmed it." };
-        let finding = folder::write(&self.options.out, evidence, remark)?;
+        let finding = folder::write(&self.options.out, &self.confirmer.evidence(shrunk), remark)?;
         progress::note(format!("found {}", finding.name));
-        self.causes.add(&evidence.sequence, &evidence.anomaly);
+        self.causes.add(&shrunk.sequence, &shrunk.anomaly);
+        // One broken state may trip several of the kernel's own checks.
+        let faults = shrunk.tested.anomalies.iter().filter(|other| other.is_fault() && shrunk.anomaly.is_fault());
+        faults.for_each(|fault| self.causes.add(&shrunk.sequence, fault));
         self.result.findings.push(finding);
         Ok(())
     }
 
     /// A kernel fault is a finding even if it comes only once.
-    fn write_as_it_is(&mut self, candidate: &Candidate) -> Result<()> {
+    fn write_as_it_is(&mut self, Candidate { sequence, anomaly }: &Candidate) -> Result<()> {
         let tested = Tested { effects: vec![Vec::new()], ..Tested::default() };
-        let shrunk = Shrunk { sequence: candidate.sequence.clone(), anomaly: candidate.anomaly.clone(), tested };
-        self.write(&self.evidence(candidate, &shrunk), false)
+        self.write(&Shrunk { sequence: sequence.clone(), anomaly: anomaly.clone(), tested }, false)
     }
 
     fn dismiss(&mut self, candidate: &Candidate, noise: Noise) -> Result<()> {
-        if candidate.fault.is_some() {
+        if candidate.anomaly.is_fault() {
             return self.write_as_it_is(candidate);
         }
         let program = candidate.sequence.first(candidate.anomaly.after).check("noise");
@@ -327,9 +317,13 @@ impl<'a> Search<'a> {
         Ok(())
     }
 
+    fn keep_backlog(&mut self) -> Result<()> {
+        self.candidates().iter().try_for_each(|candidate| self.keep_unconfirmed(candidate, "the search has ended"))
+    }
+
     fn keep_unconfirmed(&mut self, candidate: &Candidate, why: &str) -> Result<()> {
-        let Candidate { sequence, anomaly, fault } = candidate;
-        if fault.is_some() {
+        let Candidate { sequence, anomaly } = candidate;
+        if anomaly.is_fault() {
             return self.write_as_it_is(candidate);
         }
         let seen = format!("{} was {}, and not {}", anomaly.subject.in_words(), anomaly.found, anomaly.expected);

@@ -173,6 +173,19 @@ impl Sequence {
         .to_owned()
     }
 
+    /// What an action has the kernel do, which is the same for several shapes.
+    pub fn occasion(&self, index: usize) -> String {
+        let shape = self.shape(index);
+        match &*shape {
+            "spawn" | "fork" | "thread" => "birth",
+            "move" | "move-thread" | "enable" | "disable" => "migration",
+            "exit" | "exit-thread" | "sigkill" => "death",
+            "alloc" | "map" => "charge",
+            _ => &shape,
+        }
+        .to_owned()
+    }
+
     /// The shapes of the actions that do more than build a tree with tasks in it, each once.
     pub fn essentials(&self) -> Vec<String> {
         let shapes = (0..self.actions.len()).map(|index| self.shape(index));

@@ -2,14 +2,16 @@
 
 use indexmap::IndexSet;
 
-use super::files::{self, USUAL};
+use super::files::{self, DRIVEN, USUAL};
 use super::sequence::{Action, OWN_CGROUP, ROOT_CGROUP, Sequence, is_within, join, split_path};
+use super::state::{Effects, text_of};
 
 /// Gives the candidates that are worth a try, the boldest first.
 type Pass = fn(&Sequence) -> Vec<Sequence>;
 
 /// Each candidate is smaller than its origin, or as long and earlier in a fixed order, so shrinking ends.
-const PASSES: &[Pass] = &[without_groups, without_one, merged_cgroups, shortcuts, lower_limits, without_one, plainer];
+const PASSES: &[Pass] =
+    &[without_groups, fewer_controllers, without_one, merged_cgroups, shortcuts, lower_limits, without_one, plainer];
 
 /// `keeps` says after how many of a candidate's actions the anomaly shows, if it does. No single action of the
 /// result can be left out.
@@ -40,6 +42,22 @@ pub fn shrink<E>(
     }
 }
 
+/// Guesses at what an anomaly in the file `area` needs, the boldest first. `effects` are those on each kernel.
+pub fn guesses(sequence: &Sequence, effects: &[Effects], area: &str) -> Vec<Sequence> {
+    let last = sequence.actions.len().saturating_sub(1);
+    let effects_of = |index: usize| effects.iter().filter_map(move |effects| effects.get(index + 1));
+    let is_refused = |index: usize| effects_of(index).all(|effect| effect.result.as_ref().and_then(text_of).is_none());
+    let is_unrelated = |index: usize| {
+        let touches_it = effects_of(index).flat_map(|effect| &effect.changes).any(|(_, item, _)| area.ends_with(item));
+        let file = sequence.write(index).map(|write| write.file).filter(|file| !DRIVEN.contains(file));
+        let is_of_its_controller = file.is_some_and(|file| files::controller_of(file) == files::controller_of(area));
+        let is_structural = matches!(&*sequence.occasion(index), "mkdir" | "rmdir" | "birth" | "migration");
+        !touches_it && !is_of_its_controller && !is_structural && sequence.shape(index) != sequence.shape(last)
+    };
+    let without_any = |goes: &dyn Fn(usize) -> bool| without(sequence, |index, _| index < last && goes(index));
+    vec![without_any(&|index| is_refused(index) || is_unrelated(index)), without_any(&is_refused)]
+}
+
 fn without(sequence: &Sequence, goes: impl Fn(usize, &Action) -> bool) -> Sequence {
     let kept = sequence.actions.iter().enumerate().filter(|(index, action)| !goes(*index, action));
     sequence.with(kept.map(|(_, action)| action.clone())).tidied()
@@ -55,6 +73,10 @@ fn without_groups(sequence: &Sequence) -> Vec<Sequence> {
     let names = |action: &Action, cgroup: &str| action.words.iter().any(|word| is_within(word, cgroup));
     let subtrees = cgroups(sequence).into_iter().filter(|cgroup| !names(last, cgroup));
     let mut candidates: Vec<Sequence> = subtrees.map(|cgroup| without(sequence, |_, it| names(it, cgroup))).collect();
+    // A cgroup that is removed may be made again.
+    for (removal, action) in sequence.actions.iter().enumerate().filter(|(_, action)| action.verb == "rmdir") {
+        candidates.push(without(sequence, |index, it| index <= removal && names(it, action.word(0))));
+    }
     let workers = sequence.actions.iter().filter_map(Action::newborn).filter(|it| last.workers().all(|own| own != *it));
     candidates.extend(workers.map(|name| without(sequence, |_, action| action.newborn() == Some(name))));
     let end = sequence.actions.len() - 1;
@@ -160,8 +182,8 @@ pub fn renamed(sequence: &Sequence) -> Sequence {
     renamed
 }
 
-/// As many steps, with less in them, and with the first file and value that will do.
-fn plainer(sequence: &Sequence) -> Vec<Sequence> {
+/// Without the root cgroup, or a controller. There is then less to read and to wait for.
+fn fewer_controllers(sequence: &Sequence) -> Vec<Sequence> {
     let mut candidates = Vec::new();
     if sequence.top == ROOT_CGROUP {
         candidates.push(Sequence { top: OWN_CGROUP, ..moved(sequence, ROOT_CGROUP, OWN_CGROUP) });
@@ -174,8 +196,18 @@ fn plainer(sequence: &Sequence) -> Vec<Sequence> {
             if let [only] = others[..] { (others != kept).then(|| only.to_owned()) } else { None }
         });
         fewer.controllers.retain(|other| other != name);
-        candidates.push(fewer);
+        // The root of an explored guest hands every controller down, and that of a fresh guest does not.
+        let uses_it = |word: &String| word.contains(&format!("{name}.")) || word.ends_with(&format!("+{name}"));
+        if fewer.top != ROOT_CGROUP || !fewer.actions.iter().flat_map(|action| &action.words).any(uses_it) {
+            candidates.push(fewer);
+        }
     }
+    candidates
+}
+
+/// As many steps, with less in them, and with the first file and value that will do.
+fn plainer(sequence: &Sequence) -> Vec<Sequence> {
+    let mut candidates = Vec::new();
     for (index, action) in sequence.actions.iter().enumerate() {
         if action.worker.is_some() && matches!(&*action.verb, "write" | "mkdir") {
             candidates.push(replaced(sequence, index, &Action { worker: None, ..action.clone() }.to_string()));

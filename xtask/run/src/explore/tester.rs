@@ -3,13 +3,11 @@
 use anyhow::Result;
 use peakrig_language::explore::Interface;
 
-use super::anomaly::{Anomaly, Oracle};
+use super::anomaly::{Anomaly, FaultOrigin, Oracle};
 use super::guest::{Execution, ExploredGuest, Pace};
 use super::sequence::Sequence;
 use super::state::{Effects, Subject};
 use super::{compare, history, invariants};
-use peakrig_downloads::store::Store;
-use peakrig_model::spec::GuestSpec;
 
 /// What came of one program.
 #[derive(Default)]
@@ -17,35 +15,25 @@ pub struct Tested {
     /// For each kernel.
     pub effects: Vec<Effects>,
     pub anomalies: Vec<Anomaly>,
-    /// For each fault among the anomalies: its kernel's index, and the other programs that may have caused it.
-    pub faults: Vec<(usize, Vec<Sequence>)>,
 }
 
 pub struct Tester<'a> {
     pub guests: Vec<ExploredGuest<'a>>,
-    interface: &'a Interface,
+    pub interface: &'a Interface,
 }
 
-impl Tested {
-    /// Faults come first, since nothing is sure in a kernel that has logged one.
-    pub fn add_faults(&mut self, kernel: usize, after: usize, execution: &Execution) {
-        for fault in &execution.faults {
-            let anomaly =
-                Anomaly::new(Oracle::Fault, after, Subject::KernelLog, "$before".to_owned(), fault.signature());
-            self.anomalies.insert(self.faults.len(), anomaly);
-            self.faults.push((kernel, execution.suspects.clone()));
-        }
-    }
+/// The faults that a kernel has logged, as anomalies of the program that has `after` actions.
+pub fn faults_in(execution: &Execution, kernel: usize, after: usize) -> impl Iterator<Item = Anomaly> {
+    execution.faults.iter().map(move |fault| Anomaly {
+        origin: Some(FaultOrigin { kernel, suspects: execution.suspects.clone() }),
+        ..Anomaly::new(Oracle::Fault, after, Subject::KernelLog, "$before".to_owned(), fault.signature())
+    })
 }
 
-impl<'a> Tester<'a> {
-    pub fn new(store: &'a Store, specs: &'a [GuestSpec], interface: &'a Interface) -> Self {
-        Tester { guests: specs.iter().map(|spec| ExploredGuest::new(store, spec)).collect(), interface }
-    }
-
+impl Tester<'_> {
     fn run(&mut self, kernel: usize, sequence: &Sequence, pace: Pace, tested: &mut Tested) -> Result<Effects> {
         let execution = self.guests[kernel].run(sequence, self.interface, pace)?;
-        tested.add_faults(kernel, sequence.actions.len(), &execution);
+        tested.anomalies.extend(faults_in(&execution, kernel, sequence.actions.len()));
         Ok(execution.effects)
     }
 
@@ -69,20 +57,16 @@ impl<'a> Tester<'a> {
                 if let Some(direct) =
                     history::direct(sequence, one).filter(|it| asks(Oracle::History) && it != sequence)
                 {
-                    let mut of_direct = Tested::default();
-                    let built = self.run(0, &direct, pace, &mut of_direct)?;
-                    for (anomaly, (kernel, mut suspects)) in of_direct.anomalies.into_iter().zip(of_direct.faults) {
-                        suspects.push(direct.clone());
-                        tested
-                            .anomalies
-                            .insert(tested.faults.len(), Anomaly { after: sequence.actions.len(), ..anomaly });
-                        tested.faults.push((kernel, suspects));
-                    }
-                    tested.anomalies.extend(history::differences(sequence, one, &direct, &built));
+                    let mut built = self.guests[0].run(&direct, self.interface, pace)?;
+                    built.suspects.push(direct.clone());
+                    tested.anomalies.extend(faults_in(&built, 0, sequence.actions.len()));
+                    tested.anomalies.extend(history::differences(sequence, one, &direct, &built.effects));
                 }
             }
             [] => {}
         }
+        // Nothing is sure in a kernel that has logged a fault, so faults come first.
+        tested.anomalies.sort_by_key(|anomaly| !anomaly.is_fault());
         Ok(Tested { effects, ..tested })
     }
 }

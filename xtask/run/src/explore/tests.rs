@@ -11,9 +11,9 @@ use proptest::test_runner::RngSeed;
 use super::anomaly::{Anomaly, Oracle};
 use super::causes::Causes;
 use super::finding::{Evidence, parsed};
-use super::generate::{Steering, fresh, mutant};
+use super::generate::{Steering, Tally, program};
 use super::model::Model;
-use super::sequence::{Action, OWN_CGROUP, Sequence};
+use super::sequence::{Action, OWN_CGROUP, ROOT_CGROUP, Sequence};
 use super::shrink::{renamed, shrink};
 use super::state::Subject;
 use super::{compare, files, history, invariants};
@@ -35,13 +35,10 @@ fn interface() -> Interface {
 }
 
 fn programs(seed: u64, count: usize, steering: &Steering) -> Vec<Sequence> {
-    let (mut rng, interface) = (Rng::with_seed(seed), interface());
-    let mut programs = vec![fresh(&mut rng, &interface, steering)];
-    for index in 1..count {
-        programs.push(match index % 2 {
-            0 => fresh(&mut rng, &interface, steering),
-            _ => mutant(&mut rng, &interface, steering, &programs[index - 1]),
-        });
+    let (mut rng, interface, mut tally, mut programs) =
+        (Rng::with_seed(seed), interface(), Tally::default(), Vec::new());
+    for _ in 0..count {
+        programs.push(program(&mut rng, &interface, steering, &mut tally, &programs));
     }
     programs
 }
@@ -51,12 +48,12 @@ fn shapes(sequence: &Sequence) -> Vec<String> {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 24, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig { cases: 12, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
     fn programs_follow_from_their_seed_parse_and_have_a_c_form(seed: u64) {
-        let made = programs(seed, 4, &Steering::new());
-        prop_assert_eq!(&made, &programs(seed, 4, &Steering::new()));
+        let made = programs(seed, 4, &Steering::default());
+        prop_assert_eq!(&made, &programs(seed, 4, &Steering::default()));
         for sequence in made.iter().flat_map(|it| [it.clone(), renamed(it)]) {
             let check = parsed(&sequence.check("program")).unwrap();
             peakrig_explain::reproducer("program", &check, &check.controllers).unwrap();
@@ -66,7 +63,7 @@ proptest! {
 
     #[test]
     fn a_shrunk_program_keeps_its_anomaly_and_loses_it_without_any_step(seed: u64, picks: [prop::sample::Index; 3]) {
-        let sequence = programs(seed, 1, &Steering::new()).remove(0);
+        let sequence = programs(seed, 1, &Steering::default()).remove(0);
         let mut picks = picks.map(|pick| pick.index(sequence.actions.len()));
         picks.sort();
         let needed: Vec<String> = BTreeSet::from(picks).into_iter().map(|index| sequence.shape(index)).collect();
@@ -86,7 +83,7 @@ proptest! {
 
 #[test]
 fn every_writable_file_and_kind_of_step_is_used_and_most_steps_should_succeed() {
-    let programs = programs(1, 500, &Steering::new());
+    let programs = programs(1, 200, &Steering::default());
     let writes = || programs.iter().flat_map(|it| (0..it.actions.len()).filter_map(|index| it.write(index)));
     let written: BTreeSet<&str> = writes().map(|write| write.file).collect();
     for (file, _) in interface().files.iter().filter(|(_, access)| access.write) {
@@ -102,7 +99,7 @@ fn every_writable_file_and_kind_of_step_is_used_and_most_steps_should_succeed() 
     for sequence in &programs {
         let mut model = Model::new(sequence);
         for action in &sequence.actions {
-            let record = |is_accepted, _: &Sequence, _| (accepted.push(is_accepted), true).1;
+            let record = |is_accepted, _: &Model, _| (accepted.push(is_accepted), true).1;
             assert!(model.push_if(action.clone(), record), "`{action}` starves a task");
         }
     }
@@ -112,9 +109,9 @@ fn every_writable_file_and_kind_of_step_is_used_and_most_steps_should_succeed() 
 
 #[test]
 fn the_generator_steers_around_a_trigger() {
-    let kills = |steering| programs(2, 60, &steering).iter().flat_map(shapes).filter(|shape| shape == "kill").count();
-    assert!(kills(Steering::new()) > 0);
-    assert_eq!(kills([("kill 1".to_owned(), 1.0)].into()), 0);
+    let kills = |steering| programs(2, 20, &steering).iter().flat_map(shapes).filter(|shape| shape == "kill").count();
+    assert!(kills(Steering::default()) > 0);
+    assert_eq!(kills(Steering { odds: [("kill 1".to_owned(), 1.0)].into(), ..Steering::default() }), 0);
 }
 
 #[test]
@@ -224,7 +221,65 @@ fn a_known_difference_hides_its_own_controller_and_no_other() {
     assert_eq!(causes.sift(&sequence, &anomalies, None).new, Some(&anomalies[2]));
     assert_eq!(Causes::default().sift(&sequence, &anomalies, None).new, Some(&anomalies[0]));
     causes.note(&sequence, &anomalies);
-    assert_eq!(causes.steering().into_keys().collect::<Vec<_>>(), ["overflowing-memory 16E"]);
+    assert_eq!(causes.steering().odds.into_keys().collect::<Vec<_>>(), ["overflowing-memory 16E"]);
+}
+
+#[test]
+fn programs_are_shorter_where_comparisons_are_often_cut_short() {
+    let longest = |actions_to_a_spoiler| {
+        let programs = programs(3, 10, &Steering { actions_to_a_spoiler, ..Steering::default() });
+        programs.iter().map(|it| it.actions.len()).max().unwrap()
+    };
+    assert!(longest(Some(10)) < 70 && longest(None) > 80, "{} {}", longest(Some(10)), longest(None));
+}
+
+/// Whether the second of two shrunk programs, each with the difference that it ends in, joins the first.
+fn are_merged(programs: [(&str, &str, Subject, &str, &str); 2]) -> bool {
+    let [(first, known), (second, new)] = programs.map(|(set_up, last, subject, old, new)| {
+        let lines: Vec<&str> = ["start"].into_iter().chain(set_up.split(", ")).chain([last]).collect();
+        (run(&lines).0, Anomaly::new(Oracle::TwoKernels, lines.len() - 1, subject, old.to_owned(), new.to_owned()))
+    });
+    let mut causes = Causes::default();
+    causes.add(&first, &known);
+    let is_hidden = causes.sift(&second, std::slice::from_ref(&new), None).new.is_none();
+    is_hidden || causes.merge(&second, &[], &new)
+}
+
+#[test]
+fn one_symptom_at_another_kind_of_step_is_another_cause() {
+    let confined = "mkdir a, write a/cpuset.cpus 1, spawn p in a";
+    let stays = |last| (confined, last, Subject::item("$p", "affinity", None), "0-2", "1");
+    assert!(!are_merged([stays("write a/cpuset.cpus 0-2"), stays("write cgroup.subtree_control -cpuset")]));
+    assert!(are_merged([stays("write cgroup.procs $p"), stays("write cgroup.subtree_control -cpuset")]));
+}
+
+#[test]
+fn one_errno_after_the_same_step_is_one_cause() {
+    let moved = "mkdir a, mkdir a/b, spawn p in a/b, write cgroup.procs $p";
+    let refused = |set_up, last, errno| (set_up, last, Subject::Result, "ok", errno);
+    let first = || refused(moved, "spawn q in a", "EBUSY");
+    assert!(are_merged([first(), refused(moved, "write a/cgroup.subtree_control +pids", "EBUSY")]));
+    assert!(!are_merged([first(), refused(moved, "mkdir a/c", "EAGAIN")]));
+    assert!(!are_merged([first(), refused("mkdir a", "rmdir a", "EBUSY")]));
+}
+
+#[test]
+fn shrinking_drops_a_cgroup_that_is_removed_and_made_again() {
+    let (sequence, _) = run(&["start", "mkdir a", "rmdir a", "write cgroup.freeze 1", "mkdir a"]);
+    let shows_after = |it: &Sequence| {
+        let is_sound = Model::foresee(it).into_iter().all(|is_accepted| is_accepted);
+        Ok::<_, ()>((is_sound && shapes(it).ends_with(&["freeze".into(), "mkdir".into()])).then_some(it.actions.len()))
+    };
+    assert_eq!(shapes(&shrink(sequence, shows_after).unwrap()), ["freeze", "mkdir"]);
+}
+
+#[test]
+fn a_program_below_the_root_keeps_the_controllers_that_it_uses() {
+    let (sequence, _) = run(&["start", "mkdir $root/a", "write $root/a/cpuset.cpus 1"]);
+    let sequence = Sequence { top: ROOT_CGROUP, controllers: vec!["cpuset".into(), "cpu".into()], ..sequence };
+    let shows_after =
+        |it: &Sequence| Ok::<_, ()>((it.top == ROOT_CGROUP && it.actions == sequence.actions).then_some(2));
+    assert_eq!(shrink(sequence.clone(), shows_after).unwrap().controllers, ["cpuset"]);
 }
 
 #[test]

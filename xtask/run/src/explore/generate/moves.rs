@@ -1,6 +1,6 @@
 //! The kinds of step that the generator takes.
 
-use super::{Generator, has, quoted};
+use super::{Generator, has, is_setting, quoted, writable};
 use crate::explore::files::{self, ReadingKind, USUAL};
 use crate::explore::model::{Life, ModelTask};
 use crate::explore::sequence::{Action, is_within, join, split_path};
@@ -11,26 +11,31 @@ pub(super) type Move = fn(&mut Generator<'_>) -> Option<()>;
 /// Each kind of step, with its weight and the chance that a theme has it.
 pub(super) const MOVES: &[(Move, u32, f32)] = &[
     (|it| it.make_cgroup(), 5, 1.0),
-    (|it| it.remove_cgroup(), 3, 0.7),
+    (|it| it.remove_cgroup(), 3, 0.8),
     (|it| it.switch('+'), 6, 1.0),
     (|it| it.switch('-'), 2, 0.7),
-    (|it| it.switch_off_and_on(), 2, 0.7),
+    (|it| it.switch_off_and_on(), 3, 0.8),
     (|it| it.make_way_and_enable(), 2, 0.6),
     (|it| it.set(), 11, 1.0),
     (|it| it.set_relatives(), 3, 0.7),
+    (|it| it.write_other(), 2, 0.6),
+    (|it| it.configure(), 3, 0.8),
+    (|it| it.set_again(), 5, 0.9),
     (|it| it.spawn(), 4, 1.0),
     (|it| it.fork("spawn"), 3, 0.7),
-    (|it| it.fork("thread"), 3, 0.4),
-    (|it| it.move_task("cgroup.procs"), 6, 0.9),
-    (|it| it.use_threaded(), 6, 0.25),
-    (|it| it.write_core("cgroup.freeze"), 8, 0.3),
-    (|it| it.write_core("cgroup.kill"), 3, 0.3),
+    (|it| it.fork("thread"), 3, 0.5),
+    (|it| it.move_task("cgroup.procs"), 9, 1.0),
+    (|it| it.use_threaded(), 8, 0.3),
+    (|it| it.write_core("cgroup.freeze"), 9, 0.35),
+    (|it| it.write_core("cgroup.kill"), 3, 0.35),
     (|it| it.end_task(), 3, 0.6),
     (|it| it.signal(), 3, 0.15),
-    (|it| it.use_resources(), 7, 0.9),
+    (|it| it.use_resources(), 8, 1.0),
+    (|it| it.exceed_limit(), 2, 0.5),
+    (|it| it.watch_peak(), 2, 0.12),
     (|it| it.use_descriptor(), 7, 0.2),
     (|it| it.delegate(), 7, 0.12),
-    (|it| it.remount(), 2, 0.12),
+    (|it| it.remount(), 2, 0.15),
     (|it| it.repeat(), 3, 0.8),
 ];
 
@@ -92,6 +97,81 @@ impl Generator<'_> {
         self.add(format!("write {} {value}", join(&path, &file)))
     }
 
+    /// Writes to a file that keeps no setting.
+    fn write_other(&mut self) -> Option<()> {
+        let controllers = self.model.sequence.controllers.iter().map(String::as_str).chain(["cgroup"]);
+        let controller = self.rng.choice(controllers.collect::<Vec<_>>())?;
+        let others: Vec<&String> = writable(self.interface, controller).filter(|file| !is_setting(file)).collect();
+        let (file, path) = (self.rng.choice(others)?, self.cgroup()?);
+        let value = self.value(file)?;
+        self.add(format!("write {} {value}", join(&path, file)))
+    }
+
+    /// Sets several files in one cgroup, so that whatever happens to it next tries them all.
+    pub(super) fn configure(&mut self) -> Option<()> {
+        let (path, mut files) = (self.cgroup()?, self.files.clone());
+        files.retain(|file| self.model.has_controller(&path, files::controller_of(file)));
+        self.rng.shuffle(&mut files);
+        for file in files.iter().take(5) {
+            let usual = files::facts(file).values.get(USUAL).and_then(|usual| usual.split_last());
+            let value = usual.and_then(|(_, others)| self.value_in(others));
+            value.and_then(|value| self.add(format!("write {} {value}", join(&path, file))));
+        }
+        Some(())
+    }
+
+    /// Gives a file that has been set another value, which it may well refuse.
+    fn set_again(&mut self) -> Option<()> {
+        let path = self.cgroup()?;
+        let set = self.model.cgroups[&path].settings.keys().filter(|file| is_setting(file));
+        let file = self.rng.choice(set.collect::<Vec<_>>())?.clone();
+        let value = if self.rng.f32() < 0.2 { self.unusual_value(&file)? } else { self.value(&file)? };
+        self.add(format!("write {} {value}", join(&path, &file)))
+    }
+
+    /// Sets a limit at or above a task's cgroup, and has the task ask for more.
+    fn exceed_limit(&mut self) -> Option<()> {
+        let task = self.actor()?;
+        let above: Vec<&String> = self.model.cgroups.keys().filter(|it| is_within(&self.focus, it)).collect();
+        let (path, controller) = (self.rng.choice(above)?.clone(), self.rng.choice(&self.model.sequence.controllers)?);
+        let (limit, demand) = match &**controller {
+            "pids" => {
+                let tasks = self.model.living_within(&path).count().min(3);
+                (format!("pids.max {tasks}"), format!("spawn {}", self.new_worker()?))
+            }
+            "memory" => {
+                // Without swap, the OOM killer comes.
+                self.rng.bool().then(|| self.add(format!("write {} 0", join(&path, "memory.swap.max"))));
+                ("memory.max 7M".to_owned(), "alloc m 8M/$page".to_owned())
+            }
+            "hugetlb" if has(self.interface, "root") => {
+                let file = self.pick(&["hugetlb.2MB.max", "hugetlb.2MB.rsvd.max"]);
+                (format!("{file} 0"), "alloc m 2M/$page hugetlb".to_owned())
+            }
+            _ => return None,
+        };
+        self.add(format!("write {}", join(&path, &limit)));
+        self.add(format!("{task}: {demand}"))
+    }
+
+    /// Resets a peak through a descriptor, which then sees only what comes later.
+    fn watch_peak(&mut self) -> Option<()> {
+        let file = "memory.peak";
+        self.interface.files.get(file).filter(|access| access.write)?;
+        self.model.sequence.controllers.iter().find(|name| *name == "memory")?;
+        let (task, name) = (self.actor()?, self.pick(&["i", "j"]));
+        let above: Vec<&String> = self.model.cgroups.keys().filter(|it| is_within(&self.focus, it)).collect();
+        let path = self.rng.choice(above)?.clone();
+        self.model.has_controller(&path, "memory").then_some(())?;
+        if self.model.sequence.actions.iter().all(|action| action.verb != "open" || action.word(0) != name) {
+            self.add(format!("open {name} {} rw", join(&path, file)))?;
+        }
+        self.add(format!("write &{name} reset"));
+        let is_held = !self.model.is_idle(&Action::new(&format!("{task}: close m")));
+        self.add(format!("{task}: {}", if is_held { "close m" } else { "alloc m 4M/$page" }));
+        self.add(format!("read &{name}"))
+    }
+
     /// Sets one file in a cgroup and in its parent or sibling, and then one of the two again.
     fn set_relatives(&mut self) -> Option<()> {
         let (path, file) = (self.cgroup()?, self.rng.choice(&self.files)?.clone());
@@ -112,7 +192,7 @@ impl Generator<'_> {
         let (path, controllers) = (self.model.task(&task)?.cgroup.clone(), self.model.sequence.controllers.clone());
         let file = join(&path, "cgroup.subtree_control");
         let first = Action::new(&format!("write {file} +{}", self.rng.choice(&controllers)?));
-        self.model.push_if(first, |_, _, _| true);
+        self.push_if(first, |_| true);
         let own = self.model.living_within(&path).filter(|task| task.cgroup == path).map(|task| task.name.clone());
         for name in own.collect::<Vec<String>>() {
             let refuge = self.cgroup().filter(|other| *other != path)?;
@@ -197,7 +277,7 @@ impl Generator<'_> {
     fn use_descriptor(&mut self) -> Option<()> {
         let opened: Vec<&Action> = self.model.sequence.actions.iter().filter(|action| action.verb == "open").collect();
         let Some(open) = self.rng.choice(&opened).filter(|_| opened.len() > 1 || self.rng.bool()) else {
-            let name = ["g", "h"].get(opened.len())?;
+            let name = ["g", "h"].into_iter().find(|name| opened.iter().all(|open| open.word(0) != *name))?;
             let (path, own) = (self.cgroup()?, self.rng.choice(&self.files).cloned().unwrap_or_default());
             let file = self.pick(&["", "cgroup.procs", "cgroup.events", &own, &own]);
             return match self.interface.files.get(file) {
@@ -223,7 +303,16 @@ impl Generator<'_> {
         let (actor, other, path) = (self.actor()?, self.any_task()?, self.cgroup()?);
         let is_alone = self.model.tasks.iter().filter(|task| task.process == actor).count() == 1;
         let line = match self.rng.u8(..9) {
-            0 | 1 if has(self.interface, "user") => format!("delegate {path} $user"),
+            0 if has(self.interface, "user") => format!("delegate {path} $user"),
+            1 if has(self.interface, "user") && is_alone => {
+                // A user can move a task only within a subtree that is its own.
+                let home = self.model.task(&actor)?.cgroup.clone();
+                let top = self.model.children(self.model.sequence.top).find(|it| is_within(&home, it))?.clone();
+                let own: Vec<String> = self.model.cgroups.keys().filter(|it| is_within(it, &top)).cloned().collect();
+                own.iter().try_for_each(|cgroup| self.add(format!("delegate {cgroup} $user")))?;
+                self.add(format!("{actor}: become $user"))?;
+                format!("{actor}: write {} ${actor}", join(self.rng.choice(&own)?, "cgroup.procs"))
+            }
             2 if has(self.interface, "user") && is_alone => format!("{actor}: become $user"),
             3 => format!("{actor}: unshare cgroup"),
             4 => format!("{actor}: cgroup ${other}"),
