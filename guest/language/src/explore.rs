@@ -55,7 +55,7 @@ impl Request {
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub struct Response {
-    /// Fewer than the program has, if the guest did not come to rest.
+    /// Fewer than the program has, if the kernel warned at the next one or did not come to rest.
     pub steps: Vec<Effect>,
     /// Whether the guest is no longer as it was before the program.
     pub dirty: bool,

@@ -7,7 +7,7 @@ use regex::Regex;
 use serde::Serialize;
 
 use super::files::{self, USUAL};
-use super::sequence::Sequence;
+use super::sequence::{Sequence, split_path};
 use super::state::{Subject, is_task};
 
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, strum::Display)]
@@ -48,6 +48,8 @@ pub struct Anomaly {
 pub struct FaultOrigin {
     /// The index of the kernel that logged it.
     pub kernel: usize,
+    /// Whether the probe notices it by itself, so that the log need not be read to rule it out.
+    pub taints: bool,
     /// The other programs that may have caused it.
     pub suspects: Vec<Sequence>,
 }
@@ -79,6 +81,10 @@ impl Anomaly {
             }
             Subject::Result => match (sequence.write(self.after - 1), &*sequence.actions[self.after - 1].verb) {
                 (Some(write), _) => write.file.to_owned(),
+                (None, "read") => {
+                    let index = self.after - 1;
+                    split_path(sequence.path(index, sequence.actions[index].word(0))).1.to_owned()
+                }
                 (None, "pin") => "cpuset.pin".to_owned(),
                 (None, verb) => format!("task.{verb}"),
             },
@@ -92,7 +98,8 @@ impl Anomaly {
         let is_inert = match &self.subject {
             Subject::Item { item, .. } if item.ends_with("current") => false,
             Subject::Item { item, .. } => self.is_default || files::facts(item).is_cumulative || item == "cgroup.stat",
-            Subject::Result => matches!(&*area, "task.read" | "task.cgroup" | "memory.reclaim" | "memory.peak"),
+            Subject::Result if sequence.actions[self.after - 1].verb == "read" => true,
+            Subject::Result => matches!(&*area, "task.cgroup" | "memory.reclaim" | "memory.peak"),
             Subject::Presence { .. } => false,
             Subject::Notification { .. } | Subject::KernelLog => true,
         };

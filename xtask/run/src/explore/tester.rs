@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use peakrig_language::explore::Interface;
+use peakrig_model::fault::Kind;
 
 use super::anomaly::{Anomaly, FaultOrigin, Oracle};
 use super::guest::{Execution, ExploredGuest, Pace};
@@ -22,10 +23,10 @@ pub struct Tester<'a> {
     pub interface: &'a Interface,
 }
 
-/// The faults that a kernel has logged, as anomalies of the program that has `after` actions.
+/// The faults that a kernel has logged, as anomalies of a program after this many actions.
 pub fn faults_in(execution: &Execution, kernel: usize, after: usize) -> impl Iterator<Item = Anomaly> {
     execution.faults.iter().map(move |fault| Anomaly {
-        origin: Some(FaultOrigin { kernel, suspects: execution.suspects.clone() }),
+        origin: Some(FaultOrigin { kernel, taints: fault.kind == Kind::Warning, suspects: execution.suspects.clone() }),
         ..Anomaly::new(Oracle::Fault, after, Subject::KernelLog, "$before".to_owned(), fault.signature())
     })
 }
@@ -33,14 +34,16 @@ pub fn faults_in(execution: &Execution, kernel: usize, after: usize) -> impl Ite
 impl Tester<'_> {
     fn run(&mut self, kernel: usize, sequence: &Sequence, pace: Pace, tested: &mut Tested) -> Result<Effects> {
         let execution = self.guests[kernel].run(sequence, self.interface, pace)?;
-        tested.anomalies.extend(faults_in(&execution, kernel, sequence.actions.len()));
+        // The start has an effect, and the action that ended the program has none.
+        let after = Some(execution.effects.len()).filter(|taken| (1..sequence.actions.len()).contains(taken));
+        tested.anomalies.extend(faults_in(&execution, kernel, after.unwrap_or(sequence.actions.len())));
         Ok(execution.effects)
     }
 
     /// Runs a program on one kernel, and looks only for faults.
-    pub fn faults_of(&mut self, kernel: usize, sequence: &Sequence) -> Result<Tested> {
+    pub fn faults_of(&mut self, kernel: usize, sequence: &Sequence, pace: Pace) -> Result<Tested> {
         let mut tested = Tested::default();
-        let effects = self.run(kernel, sequence, Pace::Logged, &mut tested)?;
+        let effects = self.run(kernel, sequence, pace, &mut tested)?;
         Ok(Tested { effects: vec![effects], ..tested })
     }
 

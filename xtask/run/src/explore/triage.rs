@@ -1,6 +1,6 @@
 //! From an anomaly to a finding: shows that it comes again, shrinks it, and tries its check in fresh guests.
 
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use anyhow::Result;
 use peakrig_language::Verdict;
@@ -22,6 +22,8 @@ use peakrig_model::outcome::Outcome;
 use peakrig_model::probe::Probe;
 use peakrig_model::spec::GuestSpec;
 
+/// This long after the deadline, a program is taken as it is by then.
+const LAST_SHRINKING: Duration = Duration::from_secs(30);
 /// How often a shrunk program must show its anomaly in a guest that settles after every step.
 const CAREFUL_RUNS: usize = 2;
 /// How often a finding's check runs on each kernel, each time in a fresh guest.
@@ -107,7 +109,10 @@ impl Candidate {
         let mut attempt = |sequence: &Sequence, pace: Pace| -> Result<Option<Shrunk>> {
             anyhow::ensure!(!limits.is_interrupted(), Interrupted);
             let tested = match &self.anomaly.origin {
-                Some(origin) => tester.faults_of(origin.kernel, sequence)?,
+                Some(origin) if origin.taints && pace == Pace::Quick => {
+                    tester.faults_of(origin.kernel, sequence, pace)?
+                }
+                Some(origin) => tester.faults_of(origin.kernel, sequence, Pace::Logged)?,
                 None => tester.test(sequence, pace, Some(self.anomaly.oracle))?,
             };
             let anomaly = causes.sift(sequence, &tested.anomalies, Some(&symptom)).new.cloned();
@@ -127,7 +132,8 @@ impl Candidate {
         let (is_whole, got_there) = (!start.names_an_unmade_cgroup(), gets_there(&start));
         let last = start.actions.last().map(|action| action.verb.clone());
         let small = shrink(start, |sequence| {
-            let is_hopeless = (is_whole && sequence.names_an_unmade_cgroup())
+            let is_hopeless = limits.is_late_by(LAST_SHRINKING)
+                || (is_whole && sequence.names_an_unmade_cgroup())
                 || (got_there && sequence.actions.last().map(|it| &it.verb) == last.as_ref() && !gets_there(sequence));
             if is_hopeless { Ok(None) } else { attempt(sequence, Pace::Quick).map(|it| it.map(|it| it.anomaly.after)) }
         })?;

@@ -2,7 +2,7 @@
 
 mod subtree;
 
-use std::fs;
+use std::fs::{self, File};
 use std::io::{BufRead, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::Path;
@@ -27,6 +27,8 @@ use subtree::Subtree;
 const SHORT_DEADLINE_SECONDS: u64 = 3;
 /// Once chosen it stays, and the kernel warns of that.
 const LASTING_OPTION: &str = "favordynmods";
+/// It changes when the kernel warns.
+const TAINT: &str = "/proc/sys/kernel/tainted";
 
 /// Answers each line of standard input.
 pub fn serve(options: &Options) -> Result<()> {
@@ -79,10 +81,11 @@ fn interface(host: &Host) -> Result<Interface> {
     })
 }
 
-/// What a program could leave changed outside its subtree. A kernel that has warned is tainted.
+/// What a program could leave changed outside its subtree.
 fn surroundings(host: &Host) -> Vec<Option<String>> {
     let of_root = |file: &str| cgroup::text(Path::new(host.variables.get("root")?).join(file));
-    vec![cgroup::text("/proc/sys/kernel/tainted"), of_root("cpuset.cpus.effective"), of_root("cpuset.cpus.isolated")]
+    let beside = cgroup::text(host.top.with_file_name("cpuset.cpus.effective"));
+    vec![cgroup::text(TAINT), of_root("cpuset.cpus.effective"), of_root("cpuset.cpus.isolated"), beside]
 }
 
 fn respond(host: &Host, request: &Request) -> Result<Response> {
@@ -91,6 +94,8 @@ fn respond(host: &Host, request: &Request) -> Result<Response> {
     if let Some(obstacle) = host.lacks(&check).map_or_else(|| run.enter(&check), |obstacle| Ok(Some(obstacle)))? {
         bail!("the program cannot start: {obstacle}");
     }
+    let taint = File::open(TAINT)?;
+    let untainted = cgroup::reread(&taint)?;
     for step in &check.steps {
         let result = if can_be_taken(&run, step)? { take(&mut run, step)? } else { None };
         let mut effect = Effect { result, ..Effect::default() };
@@ -99,6 +104,9 @@ fn respond(host: &Host, request: &Request) -> Result<Response> {
         if (effect.result.is_some() || is_last)
             && (is_stuck || subtree.read_after(step, is_last, &run, &mut effect).is_err())
         {
+            break;
+        }
+        if cgroup::reread(&taint)? != untainted {
             break;
         }
         steps.push(effect);
