@@ -150,7 +150,11 @@ impl Workers {
         let mut states = Vec::new();
         let are_at_rest = || {
             states = self.ids.iter().map(state).collect();
+            // One that was seen asleep may have been woken by a later one, just before that one stopped or died.
+            let may_have_woken = states.iter().rposition(|state| state != "S").unwrap_or(0);
+            let mut earlier = self.ids.iter().zip(&states).take(may_have_woken).filter(|(_, seen)| *seen != "gone");
             !states.iter().any(|state| matches!(&**state, "R" | "D" | "X"))
+                && earlier.all(|(id, seen)| state(id) == *seen)
         };
         if Patience::outlast(are_at_rest) { Ok(states) } else { Err(Failure::Silent) }
     }

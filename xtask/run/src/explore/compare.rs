@@ -7,7 +7,7 @@ use peakrig_language::explore::{Effect, STATE};
 
 use super::anomaly::{Anomaly, Oracle};
 use super::files::{self, ReadingKind};
-use super::sequence::{Sequence, split_path};
+use super::sequence::{FileWrite, Sequence, split_path};
 use super::state::{State, Subject, exactly, fields, is_task, kind_of, text_of};
 
 /// By how much two amounts may differ: less than a program allocates at once, and more than its tasks and the
@@ -70,6 +70,16 @@ fn contrast_results(sequence: &Sequence, index: usize, old: &Reading, new: &Read
     // How much can be reclaimed differs from run to run.
     let is_luck = |reading: &Reading| action.word(0).ends_with("memory.reclaim") && result(reading) == "EAGAIN";
     (old != new && !is_luck(old) && !is_luck(new)).then(|| (Subject::Result, result(old), result(new)))
+}
+
+/// Whether the last action may start reclaim, with more than one holder of memory to take from.
+fn has_a_choice_of_victims(sequence: &Sequence) -> bool {
+    let Some(last) = sequence.actions.len().checked_sub(1) else { return false };
+    let squeezes = |write: FileWrite<'_>| matches!(write.file, "memory.max" | "memory.high" | "memory.reclaim");
+    let since_the_first = sequence.actions.iter().skip_while(|action| action.verb != "alloc");
+    let holders = since_the_first.filter(|it| it.verb == "alloc" || (it.verb == "spawn" && it.worker.is_some()));
+    (matches!(&*sequence.occasion(last), "charge" | "birth") || sequence.write(last).is_some_and(squeezes))
+        && holders.count() > 1
 }
 
 /// The expectation that a step's result meets.
@@ -150,6 +160,10 @@ pub fn differences(sequence: &Sequence, old: &[Effect], new: &[Effect]) -> Vec<A
                     found.push(((subject, old.to_owned(), new.to_owned()), false));
                 }
             }
+        }
+        let counts_events = |(_, item): &(&str, &str)| item.starts_with("memory.") && item.contains(".events");
+        if !found.is_empty() && touched.iter().any(counts_events) && has_a_choice_of_victims(&sequence.first(after)) {
+            break;
         }
         found.sort_by_key(|((subject, ..), _)| rank(subject, write.map(|write| write.file)));
         anomalies.extend(found.into_iter().map(|((subject, expected, found), is_default)| Anomaly {

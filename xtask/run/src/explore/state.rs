@@ -191,7 +191,9 @@ impl State {
     pub fn has_reclaimed(&self) -> bool {
         let has_hit =
             |cgroup: &str, key: &str| self.number(cgroup, "memory.events", Some(key)).is_some_and(|it| it > 0);
-        self.cgroups().any(|cgroup| has_hit(cgroup, "max") || has_hit(cgroup, "high"))
+        // A write to `memory.high` reclaims without an event.
+        let has_swapped = |cgroup: &str| self.number(cgroup, "memory.swap.current", None).is_some_and(|it| it > 0);
+        self.cgroups().any(|cgroup| has_hit(cgroup, "max") || has_hit(cgroup, "high") || has_swapped(cgroup))
     }
 }
 

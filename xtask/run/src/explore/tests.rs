@@ -171,6 +171,20 @@ fn kernels_differ_in_results_keys_that_both_have_and_amounts_beyond_the_margin()
 }
 
 #[test]
+fn the_victim_of_the_oom_killer_is_compared_only_if_it_had_no_choice() {
+    let differences = |second: &str| {
+        let side = |last: &str| {
+            let born = "spawn p in .; $p state S; . memory.events oom 0";
+            run(&["start", born, "spawn q in .; $q state S", "p: alloc m 4M/$page", second, last])
+        };
+        let (sequence, old) = side("write memory.max 7M; . memory.events oom 1; $p state Z");
+        let (_, new) = side("write memory.max 7M; . memory.events oom 1; $q state Z");
+        compare::differences(&sequence, &old, &new).len()
+    };
+    assert_eq!([differences("mkdir a"), differences("q: alloc m 4M/$page")], [2, 0]);
+}
+
+#[test]
 fn a_count_that_stays_after_a_move_and_a_refused_write_that_sticks_break_invariants() {
     let (sequence, effects) = run(&[
         "start; . pids.current 0",
