@@ -47,7 +47,7 @@ make_history() (
 )
 [ -d "$repo/.git" ] || make_history
 
-for option in INET NET_9P NETWORK_FILESYSTEMS EXT4_FS FUSE_FS OVERLAY_FS; do
+for option in NET_9P NETWORK_FILESYSTEMS EXT4_FS FUSE_FS OVERLAY_FS; do
     echo "# CONFIG_$option is not set"
 done > "$work/least.config"
 bisect() { $peakrig bisect --repo "$repo" --config "$work/least.config" --old HEAD~16 --new HEAD "$@"; }

@@ -57,7 +57,7 @@ fn handle(request: InitRequest, servers: &mut Servers, log: &Log) -> Result<Even
             servers.host_key = host_key;
             system::write(own("/root/.ssh/authorized_keys"), authorized_key)?;
             system::run(Command::new(own("/usr/bin/ip")).args(["link", "set", "lo", "up"]))
-                .context("bringing up the loopback device (CONFIG_NET)")?;
+                .context("bringing up the loopback device (CONFIG_NET, CONFIG_INET)")?;
             if *IS_IMAGE {
                 image::wait_until_ready()?;
             } else if exists(systemd::PROGRAM) {

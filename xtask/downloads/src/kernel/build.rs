@@ -125,8 +125,10 @@ impl Recipe {
         let in_source = regex::Regex::new(r"(?m)^\S+:\d+:\d+: error: .*")?;
         let errors: Vec<&str> = in_source.find_iter(&log).map(|line| line.as_str()).take(20).collect();
         ensure!(errors.is_empty() || self.command.is_some(), CompileError(errors.join("\n")));
+        // A bisection shows only the first line.
+        let why = log.lines().find_map(|line| line.split_once(": *** ")).map_or(status.to_string(), |it| it.1.into());
         anyhow::bail!(
-            "the build failed ({status}). It needs gcc, make, flex, bison, bc and libelf.\n{}",
+            "the build failed ({why}). It needs gcc, make, flex, bison, bc and libelf.\n{}",
             text::tail(&log, 20)
         )
     }
