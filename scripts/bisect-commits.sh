@@ -62,7 +62,7 @@ for try in $(seq 10); do
         sh -c 'echo 40 > /sys/fs/cgroup/rig/pids.max')
     if [ "$try" = 1 ]; then echo "$answer"; else echo "$answer" | grep -m1 -A2 '^The fault showed'; fi
     says "Fixes: $(git -C "$repo" rev-parse HEAD~5 | cut -c-12) (\"commit 11\")"
-    says "Skipped $(git -C "$repo" rev-parse HEAD~8): the build failed"
+    says "Skipped $(git -C "$repo" rev-parse HEAD~8): the source does not compile"
     says 'Passed over: warning in kernel/cgroup/pids.c pids_max_write: another warning'
 done
 echo "ten tries of ten found commit 11"

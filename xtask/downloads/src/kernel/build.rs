@@ -36,7 +36,7 @@ pub(super) struct Recipe {
 
 /// The compiler refused the source, and would again. A missing header or a full disk is a "fatal error" to it.
 #[derive(Debug, thiserror::Error)]
-#[error("the source does not compile:\n{0}")]
+#[error("the source does not compile: {0}")]
 pub(super) struct CompileError(pub String);
 
 impl Recipe {
