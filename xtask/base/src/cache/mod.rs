@@ -13,7 +13,7 @@ mod trim;
 use std::fs::{self, File};
 use std::os::unix::fs::{DirBuilderExt, MetadataExt};
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, Once};
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Result, ensure};
@@ -198,7 +198,7 @@ impl Cache {
 
     /// A folder that one rig at a time changes in place, and that nothing checks.
     pub fn tree(&self, key: &str) -> Result<Entry> {
-        let dir = self.place(EntryKind::Trees, key);
+        let (dir, told) = (self.place(EntryKind::Trees, key), Once::new());
         loop {
             if let Some(lock) = try_claim(&dir)? {
                 files::replace(&dir.join(manifest::NAME), "[]")?;
@@ -206,6 +206,7 @@ impl Cache {
                 lock.set_modified(SystemTime::now())?;
                 return Ok(Entry { dir, key: key.to_owned(), _lock: Arc::new(lock) });
             }
+            told.call_once(|| progress::note(format!("waiting for another build in {}", dir.display())));
             std::thread::sleep(Duration::from_millis(200));
         }
     }
