@@ -9,7 +9,7 @@ use nix::unistd::Pid;
 use peakrig::{ErrorKind, GuestBuilder, Swap};
 use serde_json::json;
 
-use crate::support::{Place, eventually};
+use crate::support::{Outcome, Place, eventually};
 
 /// RCU refuses this value with a `WARN_ON`, and goes on.
 const WARNS: &str = "rcutree.rcu_fanout_leaf=1";
@@ -94,4 +94,24 @@ fn a_pause_of_the_host_is_never_the_probes_time() {
         rig.wait().unwrap().code()
     };
     assert_eq!([paused(true), paused(false)], [Some(0), Some(125)]);
+}
+
+#[test]
+fn a_stall_is_the_kernels_fault_only_if_the_host_let_it_run() {
+    let place = Place::new();
+    let stall = "echo 'watchdog: BUG: soft lockup - CPU#0 stuck for 22s! [sh:9]' > /dev/kmsg";
+    place.run(&format!("exec --kernel 6.12 --swap none -- sh -c \"{stall}\"")).exits(123).says("soft-lockup");
+
+    // A busy CPU's watchdog takes the pause for a lockup of more than four seconds.
+    let busy =
+        "echo 2 > /proc/sys/kernel/watchdog_thresh; yes > /dev/null & sleep 1; echo started; cat; sleep 1; kill $!";
+    let mut command = place.command(&format!("exec --kernel 6.12 --swap none -- sh -c '{busy}'"));
+    let mut rig = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    BufReader::new(rig.stdout.as_mut().unwrap()).lines().next().unwrap().unwrap();
+    let qemu = place.processes("qemu-system")[0];
+    kill(qemu, Signal::SIGSTOP).unwrap();
+    std::thread::sleep(Duration::from_secs(9));
+    kill(qemu, Signal::SIGCONT).unwrap();
+    let ended = Outcome::from(rig.wait_with_output().unwrap());
+    ended.exits(125).says("next to no CPU time for several seconds, so the kernel's `soft-lockup");
 }

@@ -28,6 +28,7 @@ mod root_watch;
 mod shares;
 pub mod ssh;
 pub mod start;
+mod starvation;
 mod state;
 pub mod vm;
 pub mod watch;

@@ -115,6 +115,8 @@ fn save(store: &Store, hardware: &Hardware, options: &GuestOptions, dir: &Path) 
         vm.monitor()?.migrate(qmp::migrate { uri, channels: None, detach: None, resume: None })?;
         vm.quit()
     })?;
+    // Every restored copy would start with the stall in its log.
+    vm.rule_out_starvation()?;
     files::write_json(&dir.join("metadata.json"), &vm.metadata())?;
     // Nothing else needs it, unless a cold boot does.
     store.cache.forget(EntryKind::Images, &Initramfs::key(store, &hardware.kernel, hardware.bare.systemd)?);

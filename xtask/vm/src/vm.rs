@@ -25,7 +25,7 @@ use super::port::{Port, clock_and_entropy};
 use super::qemu::{Launch, Qemu};
 use super::root_watch::RootWatch;
 use super::ssh::Connection;
-use super::watch::{StageError, ran_out};
+use super::watch::{STARVED, StageError, ran_out};
 use peakrig_base::cache::Entry;
 use peakrig_base::pool::lock;
 use peakrig_base::{files, progress};
@@ -320,7 +320,14 @@ impl Vm {
             "{lost} records of the kernel's log were overwritten before they were read, and may have held a fault; \
              `--append log_buf_len=16M` makes room"
         );
-        Ok(())
+        self.rule_out_starvation()
+    }
+
+    /// Fails if the kernel has reported a stall that may be the host's doing.
+    pub(crate) fn rule_out_starvation(&self) -> Result<()> {
+        let (faults, _) = known::split(self.all_faults(), &self.known_faults, false);
+        let Some(stall) = faults.iter().find(|fault| self.qemu.watch.is_the_hosts(fault)) else { return Ok(()) };
+        anyhow::bail!("{STARVED}, so the kernel's `{}` proves nothing", stall.signature())
     }
 
     /// Has kmemleak scan, and adds what it finds to the kernel's log. It costs nothing where there is no kmemleak.
@@ -334,7 +341,7 @@ impl Vm {
         Ok(())
     }
 
-    /// The faults that count: all but the known ones.
+    /// The faults that count: all but the known ones and the host's.
     pub fn faults(&self) -> Vec<Fault> {
         self.judge_log().0
     }
@@ -344,7 +351,8 @@ impl Vm {
         let faults = self.all_faults();
         let checkers_off =
             lock(&self.port.log).is_lockdep_off(&faults).then(|| "lockdep".to_owned()).into_iter().collect();
-        let (counted, known) = known::split(faults, &self.known_faults, self.has_ended());
+        let (mut counted, known) = known::split(faults, &self.known_faults, self.has_ended());
+        counted.retain(|fault| !self.qemu.watch.is_the_hosts(fault));
         (counted, Excused { known_faults: known.iter().map(Fault::signature).collect(), checkers_off })
     }
 

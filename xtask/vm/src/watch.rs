@@ -18,6 +18,7 @@ use nix::sys::signal::{Signal, killpg};
 use nix::sys::wait::{Id, WaitPidFlag, WaitStatus, waitid};
 use nix::unistd::Pid;
 
+use super::starvation::{self, Starvation};
 use peakrig_base::pool::lock;
 use peakrig_base::text;
 use peakrig_model::error::ErrorKind;
@@ -38,6 +39,8 @@ const TICK: Duration = Duration::from_millis(200);
 
 /// How a boot with too little memory ends.
 const TOO_SMALL: [&str; 2] = ["Initramfs unpacking failed", "System is deadlocked on memory"];
+
+pub const STARVED: &str = "the host gave QEMU next to no CPU time for several seconds";
 
 /// A stage that did not end well.
 #[derive(Clone, Debug, thiserror::Error)]
@@ -79,6 +82,8 @@ struct Seen {
     /// Whether that has happened in this stage.
     overdue: bool,
     was_stopped: bool,
+    /// Whether the host has ever kept QEMU off its CPUs for seconds.
+    was_starved: bool,
     /// A console line that says that the kernel is dying or has halted, and when it will be believed. Any
     /// program in the guest could have written it.
     suspicion: Option<(Instant, String)>,
@@ -99,6 +104,10 @@ pub struct Watch {
 impl Seen {
     fn has_ended(&self) -> bool {
         self.closed_streams == 2
+    }
+
+    fn is_the_hosts(&self, fault: &Fault) -> bool {
+        self.was_starved && fault.kind.is_stall()
     }
 
     fn doom(&mut self, kind: ErrorKind, cause: String, grace: Duration) {
@@ -162,7 +171,7 @@ impl Seen {
             (self.overdue, self.deadline) = (true, Some((now + TO_NOTICE, limit)));
         }
         let times = self.deadline.iter().map(|(due, _)| due).chain(self.suspicion.iter().map(|(due, _)| due));
-        Some(times.min().map_or(Duration::from_secs(3600), |due| due.saturating_duration_since(now).min(TICK)))
+        Some(times.min().map_or(starvation::INTERVAL, |due| due.saturating_duration_since(now).min(TICK)))
     }
 
     /// Time in which the rig itself did not run counts against nothing.
@@ -216,7 +225,7 @@ impl Watch {
 
     /// Kills QEMU when a deadline passes. The caller must not reap it before this returns.
     pub fn enforce_deadlines(&self, qemu: Pid) {
-        let mut seen = lock(&self.seen);
+        let (mut seen, mut starvation) = (lock(&self.seen), Starvation::new());
         while !seen.has_ended() {
             let Some(left) = seen.tick() else {
                 let is_guests =
@@ -230,12 +239,15 @@ impl Watch {
             };
             let asleep = Instant::now();
             seen = self.changed.wait_timeout(seen, left).unwrap_or_else(PoisonError::into_inner).0;
-            if asleep.elapsed() > left + TICK {
-                seen.postpone(asleep.elapsed());
+            let slept = asleep.elapsed();
+            let state = waitid(Id::Pid(qemu), WaitPidFlag::WSTOPPED | WaitPidFlag::WNOHANG | WaitPidFlag::WNOWAIT);
+            let (has_overslept, is_stopped) = (slept > left + TICK, matches!(state, Ok(WaitStatus::Stopped(..))));
+            if has_overslept {
+                seen.postpone(slept);
             } else {
-                let state = waitid(Id::Pid(qemu), WaitPidFlag::WSTOPPED | WaitPidFlag::WNOHANG | WaitPidFlag::WNOWAIT);
-                seen.was_stopped |= matches!(state, Ok(WaitStatus::Stopped(..)));
+                seen.was_stopped |= is_stopped;
             }
+            seen.was_starved |= starvation.look(qemu, if has_overslept || is_stopped { slept } else { Duration::ZERO });
         }
     }
 
@@ -257,6 +269,11 @@ impl Watch {
     /// Whether QEMU was stopped by a signal in this stage, so that the guest did not have all its time.
     pub fn was_stopped(&self) -> bool {
         lock(&self.seen).was_stopped
+    }
+
+    /// Whether the fault may be the host's doing, and so says nothing about the kernel.
+    pub fn is_the_hosts(&self, fault: &Fault) -> bool {
+        lock(&self.seen).is_the_hosts(fault)
     }
 
     /// Ends a stage, and says whether its connection was cut.
@@ -321,10 +338,14 @@ impl Watch {
         let console = self.console();
         let mut seen = lock(&self.seen);
         let death = seen.suspicion.clone().map(|(_, cause)| (ErrorKind::KernelFault, cause));
-        let (kind, cause) = death.or(seen.doom.clone()).unwrap_or((ErrorKind::Rig, symptom));
+        let (kind, mut cause) = death.or(seen.doom.clone()).unwrap_or((ErrorKind::Rig, symptom));
+        if seen.was_starved {
+            cause += &format!("; {STARVED}");
+        }
         // The kernel panics when its init gives up, or its root does not fit.
         let is_rigs = seen.doom.as_ref().is_some_and(|(kind, _)| *kind == ErrorKind::Rig);
-        let faults = if is_rigs { Vec::new() } else { seen.last_words() };
+        let mut faults = if is_rigs { Vec::new() } else { seen.last_words() };
+        faults.retain(|fault| !seen.is_the_hosts(fault));
         StageError { kind, stage, cause, faults, console, qemu_said: seen.qemu_said.clone() }
     }
 }

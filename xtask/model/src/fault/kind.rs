@@ -45,6 +45,12 @@ pub enum Kind {
 }
 
 impl Kind {
+    /// Whether a watchdog reports it, only because something took too long.
+    pub fn is_stall(self) -> bool {
+        use Kind::{CsdLockup, HardLockup, HungTask, NetdevLeak, RcuStall, SoftLockup, WorkqueueLockup};
+        matches!(self, HungTask | SoftLockup | HardLockup | RcuStall | WorkqueueLockup | CsdLockup | NetdevLeak)
+    }
+
     /// Whether lockdep reports it, which stops at its first report.
     pub fn is_lockdeps(self) -> bool {
         matches!(self, Kind::LockInversion | Kind::LockMisuse | Kind::RcuMisuse)
