@@ -19,7 +19,7 @@ use peakrig_base::input::BadInput;
 
 #[derive(Clone, Debug)]
 pub enum Probe {
-    Family(&'static dyn Family),
+    Family(Arc<dyn Family>),
     User(Arc<UserProbe>),
 }
 
@@ -55,8 +55,13 @@ impl Probe {
     }
 
     /// Its checks, if it is made of `.checks` files and they have no [mistake](Self::check).
-    pub fn program(&self) -> Option<&'static Program> {
+    pub fn program(&self) -> Option<&Program> {
         if let Probe::Family(family) = self { family.program() } else { None }
+    }
+
+    /// Those that its checks need.
+    pub fn controllers(&self) -> &[&str] {
+        self.program().map_or(&[], |program| &program.needs.controllers)
     }
 
     /// Finds the mistakes in its `.checks` files.

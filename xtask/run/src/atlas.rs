@@ -94,7 +94,7 @@ pub fn read(project: &Project, probes: &[Probe]) -> Result<Evidence> {
             name: probe.name().to_owned(),
             flags: probe.flags(),
             scope: probe.scope(),
-            program: probe.program(),
+            program: probe.program().cloned(),
             outlines: outlines(probe),
             set_ups: stored.into_iter().map(set_up).collect(),
         })

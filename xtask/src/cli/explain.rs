@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 use anyhow::Result;
 use indexmap::IndexMap;
 use peakrig_explain::Explanation;
-use peakrig_language::{Check, Outcome, Program};
+use peakrig_language::{Check, Outcome};
 use peakrig_wire::axes::Swap;
 use serde::Serialize;
 
@@ -48,20 +48,13 @@ pub struct Found {
     /// `FAMILY/ID`.
     pub name: String,
     pub probe: Probe,
-    pub program: &'static Program,
-    pub check: &'static Check,
+    pub check: Check,
 }
 
 fn checks_of(probe: &Probe) -> Vec<Found> {
-    let Probe::Family(family) = probe else { return Vec::new() };
-    let Some(program) = family.program() else { return Vec::new() };
-    let found = |check: &'static Check| Found {
-        name: format!("{}/{}", probe.name(), check.id),
-        probe: probe.clone(),
-        program,
-        check,
-    };
-    program.checks.iter().map(found).collect()
+    let name = |check: &Check| format!("{}/{}", probe.name(), check.id);
+    let found = |check: &Check| Found { name: name(check), probe: probe.clone(), check: check.clone() };
+    probe.program().iter().flat_map(|program| &program.checks).map(found).collect()
 }
 
 impl CheckName {
@@ -146,11 +139,11 @@ impl Explain {
             let matrix = Matrix::parse(peakrig_embedded::MATRIX, Path::new("/"))?;
             kernels = blessed_results(&Project { file: None, matrix, pins: Pins::load(None)? }, &found)?;
         }
-        let explanation = Explanation::of(found.check);
+        let explanation = Explanation::of(&found.check);
         self.format.print(&Explained { name: found.name, explanation, built_in_snapshots, kernels }, text).map(|()| 0)
     }
 
-    fn on_a_kernel(&self, rig: &Rig, Found { name, probe, check, .. }: &Found) -> Result<u8> {
+    fn on_a_kernel(&self, rig: &Rig, Found { name, probe, check }: &Found) -> Result<u8> {
         let spec = GuestSpec { cell: self.choice.cell(&rig.project, None)?, options: self.guest.options() };
         let (outcome, logs) =
             ask::measure(&rig.store, &spec, probe, ProbeOptions { checks: Some(&check.id), artifacts: None });

@@ -162,7 +162,9 @@ impl ProbeFlags {
         if self.check.is_empty() {
             return Ok(probes.into_iter().map(|probe| (probe, None)).collect());
         }
-        let ids = |probe: &Probe| probe.program().into_iter().flat_map(|it| &it.checks).map(|check| check.id.as_str());
+        fn ids(probe: &Probe) -> impl Iterator<Item = &str> {
+            probe.program().into_iter().flat_map(|it| &it.checks).map(|check| check.id.as_str())
+        }
         let all: Vec<&str> = probes.iter().flat_map(ids).collect();
         if all.is_empty() {
             return Err(bad_input!("--check goes with a family of checks; {} runs as a whole", probes[0].name()));
@@ -178,10 +180,11 @@ impl ProbeFlags {
 
     /// The built-in probes need no matrix, so one that is broken does not stand in their way.
     fn probes_for_a_host(&self, flags: &RigFlags) -> Result<Vec<Probe>> {
-        let names: Vec<&str> = family::all().map(|family| family.name()).collect();
+        let families: Vec<Probe> = family::all().map(Probe::Family).collect();
+        let names: Vec<&str> = families.iter().map(Probe::name).collect();
         match selection::matching("probe", &self.patterns(), &names) {
             Ok(named) if self.files.files.is_empty() => {
-                Ok(family::all().filter(|family| named.contains(family.name())).map(Probe::Family).collect())
+                Ok(families.iter().filter(|family| named.contains(family.name())).cloned().collect())
             }
             _ => self.probes(&Project::find(flags.matrix.as_deref())?),
         }

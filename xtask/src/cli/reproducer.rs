@@ -25,8 +25,8 @@ pub struct Reproducer {
 
 impl Reproducer {
     pub fn run(&self, rig: &Rig) -> Result<u8> {
-        let Found { name, program, check, .. } = self.check.find(&rig.project)?;
-        match peakrig_explain::reproducer(&name, check, &program.needs.controllers) {
+        let Found { name, probe, check } = self.check.find(&rig.project)?;
+        match peakrig_explain::reproducer(&name, &check, probe.controllers()) {
             Ok(source) => terminal::print(source.trim_end()).map(|()| 0),
             Err(error) => {
                 progress::note(format!("{name} has no reproducer: {error}"));

@@ -164,7 +164,7 @@ pub struct ProbeSnapshots {
     /// Those that name it on a command line.
     pub flags: String,
     pub scope: Scope,
-    pub program: Option<&'static Program>,
+    pub program: Option<Program>,
     pub outlines: Vec<Outline>,
     /// The plainest comes first, and stands for those that repeat it.
     pub set_ups: Vec<SetUp>,
@@ -235,7 +235,7 @@ impl Evidence {
         }
         let pairs = found.iter().map(|(probe, texts, command)| Pair {
             probe: &probe.name,
-            program: probe.program,
+            program: probe.program.as_ref(),
             releases: sides.map(AtlasKernel::label),
             found: texts.each_ref(),
             command: Some(command),

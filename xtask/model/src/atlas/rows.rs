@@ -104,8 +104,8 @@ impl<'a> Behaviour<'a> {
         }
     }
 
-    fn check(&self) -> Option<&'static Check> {
-        self.probe.program?.checks.iter().find(|check| check.id == self.name)
+    fn check(&self) -> Option<&'a Check> {
+        self.probe.program.as_ref()?.checks.iter().find(|check| check.id == self.name)
     }
 
     /// The files that it touches, and the other words that it is found by.

@@ -2,7 +2,7 @@
 
 use std::fmt;
 use std::path::PathBuf;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use anyhow::{Result, anyhow};
 use peakrig_language::{Check, Program, ProgramSource, pack};
@@ -20,7 +20,7 @@ const MEMORY_BESIDES: u64 = 512 << 20;
 
 /// Its files are read and parsed when they are first needed, since most commands need none.
 pub struct ChecksFamily {
-    name: &'static str,
+    name: String,
     origin: ChecksOrigin,
     loaded: OnceLock<Result<Loaded, String>>,
 }
@@ -44,13 +44,8 @@ struct Loaded {
 }
 
 impl ChecksFamily {
-    pub(super) fn built_in(source: &'static ProgramSource) -> ChecksFamily {
-        ChecksFamily { name: &source.name, origin: ChecksOrigin::BuiltIn(source), loaded: OnceLock::new() }
-    }
-
-    /// A user's family. Like a built-in one, it lives as long as the process.
-    pub fn own(name: &str, origin: ChecksOrigin) -> &'static ChecksFamily {
-        Box::leak(Box::new(ChecksFamily { name: name.to_owned().leak(), origin, loaded: OnceLock::new() }))
+    pub fn shared(name: &str, origin: ChecksOrigin) -> Arc<dyn Family> {
+        Arc::new(ChecksFamily { name: name.to_owned(), origin, loaded: OnceLock::new() })
     }
 
     fn loaded(&self) -> Result<&Loaded, &str> {
@@ -60,7 +55,7 @@ impl ChecksFamily {
                 ChecksOrigin::Matrix { base, globs, .. } => files::find(base, globs)?,
                 ChecksOrigin::Flag(paths) => paths.clone(),
             };
-            Ok(Loaded { program: files::read(self.name, &paths)?.parse()?, files: files::transfers(paths) })
+            Ok(Loaded { program: files::read(&self.name, &paths)?.parse()?, files: files::transfers(paths) })
         };
         self.loaded.get_or_init(|| load().map_err(|error| format!("{error:#}"))).as_ref().map_err(String::as_str)
     }
@@ -74,13 +69,13 @@ impl ChecksFamily {
 
 impl fmt::Debug for ChecksFamily {
     fn fmt(&self, formatter: &mut fmt::Formatter<'_>) -> fmt::Result {
-        formatter.debug_tuple(self.name).field(&self.program().map(|program| &program.source.files)).finish()
+        formatter.debug_tuple(&self.name).field(&self.program().map(|program| &program.source.files)).finish()
     }
 }
 
 impl Family for ChecksFamily {
-    fn name(&self) -> &'static str {
-        self.name
+    fn name(&self) -> &str {
+        &self.name
     }
 
     fn scope(&self) -> Scope {
@@ -141,7 +136,7 @@ impl Family for ChecksFamily {
     }
 
     fn invocation(&self, spec: &GuestSpec, checks: Option<&str>) -> Invocation {
-        let fixed = ["probe", "--stdin", "--probe", self.name, "--observation"].map(str::to_owned);
+        let fixed = ["probe", "--stdin", "--probe", &self.name, "--observation"].map(str::to_owned);
         let chosen = checks.map(|glob| format!("--check={glob}"));
         Invocation {
             arguments: fixed.into_iter().chain(self.flags_for(spec)).chain(chosen).collect(),
@@ -151,7 +146,7 @@ impl Family for ChecksFamily {
 
     fn arguments_for_people(&self, spec: &GuestSpec) -> Vec<String> {
         let named = match &self.origin {
-            ChecksOrigin::BuiltIn(_) => vec!["--probe".to_owned(), self.name.to_owned()],
+            ChecksOrigin::BuiltIn(_) => vec!["--probe".to_owned(), self.name.clone()],
             _ => self.files().iter().map(|file| format!("--checks={}", file.guest.display())).collect(),
         };
         ["probe".to_owned()].into_iter().chain(named).chain(self.flags_for(spec)).collect()
@@ -169,9 +164,9 @@ mod tests {
 
     #[test]
     fn a_built_in_familys_scope_is_what_its_parsed_checks_need() {
-        for family in peakrig_builtin::families().iter().map(ChecksFamily::built_in) {
+        for family in crate::family::all().filter(|family| family.origin().is_some()) {
             let needs_swap = family.program().unwrap().needs.swap;
-            assert_eq!(family.scope() == Scope::DelegationAndSwap, needs_swap, "{}", family.name);
+            assert_eq!(family.scope() == Scope::DelegationAndSwap, needs_swap, "{}", family.name());
         }
     }
 }

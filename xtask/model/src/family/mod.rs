@@ -9,7 +9,7 @@ mod peaks;
 use std::collections::BTreeSet;
 use std::fmt::Debug;
 use std::panic::RefUnwindSafe;
-use std::sync::LazyLock;
+use std::sync::{Arc, LazyLock};
 
 use peakrig_language::Program;
 use peakrig_peaks::environment::Environment;
@@ -23,10 +23,13 @@ pub use checks::{ChecksFamily, ChecksOrigin};
 pub use peaks::{Parity, Surface};
 
 /// The built-in families.
-pub fn all() -> impl Iterator<Item = &'static dyn Family> {
-    static OF_CHECKS: LazyLock<Vec<ChecksFamily>> =
-        LazyLock::new(|| peakrig_builtin::families().iter().map(ChecksFamily::built_in).collect());
-    [&Parity as &dyn Family, &Surface].into_iter().chain(OF_CHECKS.iter().map(|family| family as &dyn Family))
+pub fn all() -> impl Iterator<Item = Arc<dyn Family>> {
+    static ALL: LazyLock<Vec<Arc<dyn Family>>> = LazyLock::new(|| {
+        let sources = peakrig_builtin::families().iter();
+        let of_checks = sources.map(|source| ChecksFamily::shared(&source.name, ChecksOrigin::BuiltIn(source)));
+        [Arc::new(Parity) as Arc<dyn Family>, Arc::new(Surface)].into_iter().chain(of_checks).collect()
+    });
+    ALL.iter().cloned()
 }
 
 /// The axes that a probe's answer depends on. It runs once for each combination of their values.
@@ -47,8 +50,8 @@ pub struct Outline {
     pub files: BTreeSet<String>,
 }
 
-pub trait Family: Debug + Sync + RefUnwindSafe {
-    fn name(&self) -> &'static str;
+pub trait Family: Debug + Send + Sync + RefUnwindSafe {
+    fn name(&self) -> &str;
 
     fn scope(&self) -> Scope;
 

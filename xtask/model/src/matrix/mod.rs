@@ -150,7 +150,7 @@ impl Matrix {
         while name.is_empty() || self.probes.contains_key(&name) {
             name.push('~');
         }
-        let probe = Probe::Family(ChecksFamily::own(&name, ChecksOrigin::Flag(paths.to_vec())));
+        let probe = Probe::Family(ChecksFamily::shared(&name, ChecksOrigin::Flag(paths.to_vec())));
         self.probes.insert(name, probe.clone());
         probe
     }

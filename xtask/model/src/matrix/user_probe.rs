@@ -94,7 +94,7 @@ pub fn read(name: &Text, probe: &file::Probe, base: &Path) -> Result<(Probe, Opt
     }
     let guest = Box::new(GuestOptions { timeout: own.timeout, ..own.guest });
     let origin = ChecksOrigin::Matrix { base: base.to_owned(), globs: words(&probe.checks), guest };
-    Ok((Probe::Family(ChecksFamily::own(&name.1, origin)), mistake))
+    Ok((Probe::Family(ChecksFamily::shared(&name.1, origin)), mistake))
 }
 
 /// A probe is a command or checks, and has only the keys of its kind.

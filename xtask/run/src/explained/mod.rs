@@ -60,14 +60,13 @@ pub fn checks(
 
 fn commands(probe: &Probe, check: &Check, command: impl Fn(&str) -> String) -> Vec<String> {
     let name = format!("{}/{}", probe.name(), check.id);
-    let controllers = probe.program().map_or(&[][..], |program| &program.needs.controllers);
     let line = |verb| match probe {
         Probe::Family(family) if matches!(family.origin(), Some(ChecksOrigin::Flag(_))) => {
             format!("{} {} {}", command(verb), shell_words::quote(&check.id), probe.flags())
         }
         _ => format!("{} {}", command(verb), shell_words::quote(&name)),
     };
-    let in_c = peakrig_explain::reproducer(&name, check, controllers).is_ok();
+    let in_c = peakrig_explain::reproducer(&name, check, probe.controllers()).is_ok();
     [line("explain")].into_iter().chain(in_c.then(|| line("reproducer") + " > repro.c")).collect()
 }
 

@@ -162,7 +162,7 @@ impl Confirmer<'_> {
         let dir = files::private_temp_dir()?;
         let path = dir.path().join("finding.checks");
         files::replace(&path, evidence.text("finding")?)?;
-        let probe = Probe::Family(ChecksFamily::own("finding", ChecksOrigin::Flag(vec![path])));
+        let probe = Probe::Family(ChecksFamily::shared("finding", ChecksOrigin::Flag(vec![path])));
         let is_right = |spec: &GuestSpec, wanted: Verdict| {
             let outcome = ask::measure(self.store, spec, &probe, ProbeOptions::default()).0;
             match evidence.anomaly.is_fault() {
