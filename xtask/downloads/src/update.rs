@@ -21,7 +21,7 @@ use peakrig_model::variant::{Flavour, Variant};
 
 #[derive(Debug, Default, Serialize)]
 pub struct Update {
-    pub moved: Vec<Move>,
+    pub moved: Vec<PinChange>,
     /// Series that are newer than any that the matrix names.
     pub new_series: Vec<String>,
     /// Sources that no suite has a release for any more. Their pins stay.
@@ -31,7 +31,7 @@ pub struct Update {
 }
 
 #[derive(Debug, Serialize)]
-pub struct Move {
+pub struct PinChange {
     pub source: String,
     pub from: Option<String>,
     pub to: String,
@@ -51,7 +51,7 @@ pub fn kernels<'a>(store: &Store, sources: impl Iterator<Item = &'a Source>, ima
         let pin = match newer(store, source, old.map(|pin| &pin.release), &mut update)? {
             None => old.cloned().map(|pin| KernelPin { release: completed(store, pin.release), ..pin }),
             Some(release) => {
-                update.moved.push(Move {
+                update.moved.push(PinChange {
                     source: name.clone(),
                     from: old.map(|pin| pin.release.release.clone()),
                     to: release.release.clone(),

@@ -13,7 +13,7 @@ use super::project::Project;
 use super::snapshots::Snapshots;
 use peakrig_downloads::pins::Pins;
 use peakrig_model::atlas::names::{Alias, KernelOption};
-use peakrig_model::atlas::{AtlasKernel, Evidence, ProbeSnapshots, SetUp};
+use peakrig_model::atlas::{AtlasInput, AtlasKernel, ProbeSnapshots, SetUpSnapshots};
 use peakrig_model::definition::is_built_in;
 use peakrig_model::family::{Family, Outline, Parity};
 use peakrig_model::matrix::Matrix;
@@ -45,7 +45,7 @@ fn has_column(source: &Source) -> bool {
 }
 
 /// The columns are oldest first. Distributions' kernels come after those, as the matrix lists them.
-pub fn read(project: &Project, probes: &[Probe]) -> Result<Evidence> {
+pub fn read(project: &Project, probes: &[Probe]) -> Result<AtlasInput> {
     let matrix = Matrix::parse(peakrig_embedded::MATRIX, Path::new("/"))?;
     let built_in = Project { file: None, matrix, pins: Pins::load(None)? };
     let mut columns: IndexMap<String, Column<'_>> = IndexMap::new();
@@ -86,7 +86,7 @@ pub fn read(project: &Project, probes: &[Probe]) -> Result<Evidence> {
         stored.sort_by_key(|&(swap, delegation, reclaim), _| {
             (delegation, swap != Swap::Partition, reclaim != Default::default())
         });
-        let set_up = |(axes, mut found): (_, IndexMap<String, String>)| SetUp {
+        let set_up = |(axes, mut found): (_, IndexMap<String, String>)| SetUpSnapshots {
             axes,
             snapshots: columns.keys().map(|name| found.swap_remove(name)).collect(),
         };
@@ -105,7 +105,7 @@ pub fn read(project: &Project, probes: &[Probe]) -> Result<Evidence> {
         is_plain: column.source.variant() == Variant::Amd64(Flavour::Cloud) && !column.source.is_distribution(),
         unset: OPTIONS.iter().filter(|option| option.unset_in.contains(&column.source.to_string())).collect(),
     };
-    Ok(Evidence {
+    Ok(AtlasInput {
         kernels: columns.iter().map(kernel).collect(),
         probes: probes.iter().zip(stored).filter_map(of_probe).collect(),
         diff: project.command("diff"),

@@ -21,7 +21,7 @@ use peakrig_model::probe::{Probe, Task};
 use peakrig_model::run::{Record, Run, Status};
 use peakrig_model::snapshot::{Form, Snapshot};
 use peakrig_model::spec::{GuestOptions, GuestSpec};
-use peakrig_model::upgrade::{self, Found, Pair, Upgrade};
+use peakrig_model::upgrade::{self, Pair, SideResult, Upgrade};
 
 /// Each option's value on either side; null where it is not set.
 type ConfigChanges = BTreeMap<String, [Option<String>; 2]>;
@@ -59,7 +59,7 @@ struct DiffRow {
 #[derive(Clone, Default)]
 struct DiffSide {
     release: String,
-    found: Option<Found>,
+    found: Option<SideResult>,
     /// Why it is not known how the kernel behaves. What was `found` then holds for some checks only.
     untested: Option<String>,
 }
@@ -78,8 +78,10 @@ pub fn of_runs(project: &Project, runs: [Run; 2], patterns: &[Pattern], check: O
         for record in run.cells.iter().filter(is_wanted) {
             let (found, untested) = match &record.snapshot {
                 _ if nothing_ran => (None, Some("the kernel cannot host the cell".to_owned())),
-                _ if record.status == Status::KernelFault => (Some(Found::Faults(record.signatures.clone())), None),
-                Some(snapshot) => (Some(Found::Snapshot(snapshot.clone())), None),
+                _ if record.status == Status::KernelFault => {
+                    (Some(SideResult::Faults(record.signatures.clone())), None)
+                }
+                Some(snapshot) => (Some(SideResult::Snapshot(snapshot.clone())), None),
                 None => (None, Some(record.message.clone().unwrap_or_else(|| record.status.to_string()))),
             };
             let release = record.release.clone().unwrap_or_else(|| record.kernel_and_set_up().0.to_owned());
@@ -104,10 +106,9 @@ pub fn of_cells(
         let untested = attempt.why_untestable().map(|reason| format!("{cell}: {reason}"));
         let found = match attempt.outcome {
             Outcome::RigError(error) => return Err(error.into_error()),
-            Outcome::Ended(answer) => {
-                (untested.is_none() || matches!(answer, Answer::Cgroup(_))).then(|| Found::Snapshot(answer.snapshot()))
-            }
-            fault => Some(Found::Faults(fault.signatures())),
+            Outcome::Ended(answer) => (untested.is_none() || matches!(answer, Answer::Cgroup(_)))
+                .then(|| SideResult::Snapshot(answer.snapshot())),
+            fault => Some(SideResult::Faults(fault.signatures())),
         };
         Ok(DiffSide { release: store.kernel(&cell.source)?.release, found, untested })
     };
@@ -144,7 +145,7 @@ pub fn of_snapshots(
                 Some(it) if it.form == Form::Peaks && it.items.is_empty() => Some(format!("nothing ran for {name}")),
                 Some(_) => None,
             };
-            let found = text.filter(|_| untested.is_none()).map(Found::Snapshot);
+            let found = text.filter(|_| untested.is_none()).map(SideResult::Snapshot);
             Ok(DiffSide { release: releases[index].clone(), found, untested })
         });
         Ok([old?, new?])
@@ -175,11 +176,11 @@ fn row(probe: &Probe, cells: &[Cell; 2], sides: [DiffSide; 2], flags: &str) -> (
 }
 
 /// What is compared as text: a whole snapshot, or its lines about the checks or tests that `check` selects.
-fn behaviour(found: &Found, check: Option<&Pattern>) -> Option<String> {
+fn behaviour(found: &SideResult, check: Option<&Pattern>) -> Option<String> {
     let (snapshot, check) = match (found, check) {
-        (Found::Faults(signatures), _) => return Some(fault_lines(signatures)),
-        (Found::Snapshot(text), None) => return Some(text.clone()),
-        (Found::Snapshot(text), Some(check)) => (Snapshot::read(text), check),
+        (SideResult::Faults(signatures), _) => return Some(fault_lines(signatures)),
+        (SideResult::Snapshot(text), None) => return Some(text.clone()),
+        (SideResult::Snapshot(text), Some(check)) => (Snapshot::read(text), check),
     };
     let lines_of = |name: &str| {
         let start = if snapshot.form == Form::Peaks { String::new() } else { format!("{name}: ") };

@@ -19,7 +19,7 @@ use peakrig_base::text::columns;
 use peakrig_downloads::keys::Keys;
 use peakrig_model::command::Command;
 use peakrig_model::spec::GuestSpec;
-use peakrig_vm::daemon::{self, Daemon, Listing};
+use peakrig_vm::daemon::{self, Daemon, GuestListing};
 use peakrig_vm::ssh::Connection;
 
 #[derive(clap::Args)]
@@ -140,10 +140,10 @@ impl Ssh {
 }
 
 pub fn list(cache: &Cache, format: Format) -> Result<u8> {
-    let row = |guest: &Listing| -> Vec<String> {
+    let row = |guest: &GuestListing| -> Vec<String> {
         vec![guest.name.clone(), guest.cell.clone().unwrap_or_default(), guest.state.clone()]
     };
-    let table = |guests: &Vec<Listing>| -> String {
+    let table = |guests: &Vec<GuestListing>| -> String {
         if guests.is_empty() {
             "No guest is up.".to_owned()
         } else {

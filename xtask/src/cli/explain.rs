@@ -44,27 +44,27 @@ pub struct CheckName {
     checks: ChecksFlags,
 }
 
-pub struct Found {
+pub struct NamedCheck {
     /// `FAMILY/ID`.
     pub name: String,
     pub probe: Probe,
     pub check: Check,
 }
 
-fn checks_of(probe: &Probe) -> Vec<Found> {
+fn checks_of(probe: &Probe) -> Vec<NamedCheck> {
     let name = |check: &Check| format!("{}/{}", probe.name(), check.id);
-    let found = |check: &Check| Found { name: name(check), probe: probe.clone(), check: check.clone() };
+    let found = |check: &Check| NamedCheck { name: name(check), probe: probe.clone(), check: check.clone() };
     probe.program().iter().flat_map(|program| &program.checks).map(found).collect()
 }
 
 impl CheckName {
-    pub fn find(&self, project: &Project) -> Result<Found> {
+    pub fn find(&self, project: &Project) -> Result<NamedCheck> {
         let (mut project, own) = self.checks.add_to(project)?;
         let name = self.name.as_str();
         if name.ends_with(".checks") {
             let probe = project.matrix.add_checks(&[PathBuf::from(name)]);
             project.check(&probe)?;
-            return <[Found; 1]>::try_from(checks_of(&probe)).map(|[found]| found).map_err(|all| {
+            return <[NamedCheck; 1]>::try_from(checks_of(&probe)).map(|[found]| found).map_err(|all| {
                 let first = all.first().map_or("ID", |found| &found.check.id);
                 bad_input!("{name} holds {} checks; name one, as in `{first} --checks {name}`", all.len())
             });
@@ -74,7 +74,7 @@ impl CheckName {
             Some(family) => vec![project.matrix.probe(family)?.clone()],
             None => project.matrix.matching("*")?,
         };
-        let (mut fitting, others): (Vec<Found>, _) =
+        let (mut fitting, others): (Vec<NamedCheck>, _) =
             probes.iter().flat_map(checks_of).partition(|found| found.check.id == id);
         if fitting.len() > 1 {
             let names: Vec<&str> = fitting.iter().map(|found| found.name.as_str()).collect();
@@ -143,7 +143,7 @@ impl Explain {
         self.format.print(&Explained { name: found.name, explanation, built_in_snapshots, kernels }, text).map(|()| 0)
     }
 
-    fn on_a_kernel(&self, rig: &Rig, Found { name, probe, check }: &Found) -> Result<u8> {
+    fn on_a_kernel(&self, rig: &Rig, NamedCheck { name, probe, check }: &NamedCheck) -> Result<u8> {
         let spec = GuestSpec { cell: self.choice.cell(&rig.project, None)?, options: self.guest.options() };
         let (outcome, logs) =
             ask::measure(&rig.store, &spec, probe, ProbeOptions { checks: Some(&check.id), artifacts: None });
@@ -167,7 +167,7 @@ impl Explain {
 }
 
 /// What each kernel did in its plainest set-up, oldest first, and in others where it measured something else.
-fn blessed_results(project: &Project, Found { probe, check, .. }: &Found) -> Result<Vec<KernelResult>> {
+fn blessed_results(project: &Project, NamedCheck { probe, check, .. }: &NamedCheck) -> Result<Vec<KernelResult>> {
     let snapshots = Snapshots::beside(project);
     let by_age: Vec<&String> = project.kernels_by_age().into_iter().map(|(name, _)| name).collect();
     let mut tasks = project.matrix.all_tasks();

@@ -2,7 +2,7 @@
 
 use anyhow::Result;
 
-use super::explain::{CheckName, Found};
+use super::explain::{CheckName, NamedCheck};
 use super::rig::Rig;
 use peakrig_base::progress;
 use peakrig_report::terminal;
@@ -25,7 +25,7 @@ pub struct Reproducer {
 
 impl Reproducer {
     pub fn run(&self, rig: &Rig) -> Result<u8> {
-        let Found { name, probe, check } = self.check.find(&rig.project)?;
+        let NamedCheck { name, probe, check } = self.check.find(&rig.project)?;
         match peakrig_explain::reproducer(&name, &check, probe.controllers()) {
             Ok(source) => terminal::print(source.trim_end()).map(|()| 0),
             Err(error) => {

@@ -4,7 +4,7 @@ use std::io::{self, Read};
 
 use ureq::BodyReader;
 
-use super::client::Response;
+use super::client::HttpResponse;
 use super::headers;
 use super::pace::backoff;
 use super::request::{HttpRequest, HttpStatus};
@@ -24,12 +24,12 @@ pub struct ResponseBody<'a> {
 /// Why a body could not be picked up.
 pub enum Ending {
     /// The server sends no parts, or the file has changed. It may have begun to send the whole.
-    StartOver(Option<Box<Response>>),
+    StartOver(Option<Box<HttpResponse>>),
     Failed(anyhow::Error),
 }
 
 impl<'a> ResponseBody<'a> {
-    pub fn new(request: &'a HttpRequest, response: Response) -> ResponseBody<'a> {
+    pub fn new(request: &'a HttpRequest, response: HttpResponse) -> ResponseBody<'a> {
         let (validator, length) = (headers::validator(response.headers()), response.body().content_length());
         ResponseBody {
             request,

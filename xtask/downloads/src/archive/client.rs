@@ -15,7 +15,7 @@ use ureq::{Agent, Error, Proxy, ProxyProtocol};
 use peakrig_base::pool::lock;
 use peakrig_base::secret_url::SecretUrl;
 
-pub type Response = ureq::http::Response<ureq::Body>;
+pub type HttpResponse = ureq::http::Response<ureq::Body>;
 pub type Header = (&'static str, String);
 
 /// Follows no redirect, since the next address may need another proxy.
@@ -24,7 +24,7 @@ pub fn send(
     headers: &[Header],
     proxy: Option<&Proxy>,
     stall_limit: Duration,
-) -> Result<Response, Error> {
+) -> Result<HttpResponse, Error> {
     type Agents = HashMap<(Option<Proxy>, Duration), Agent>;
     static AGENTS: LazyLock<Mutex<Agents>> = LazyLock::new(Mutex::default);
     let new_agent = || -> Agent {

@@ -23,7 +23,7 @@ pub fn backoff(failures: u32) -> Duration {
     Duration::from_millis(125 << failures.min(16)).min(LONGEST_BACKOFF)
 }
 
-pub struct Pace {
+pub struct ServerPace {
     name: String,
     turn: Mutex<()>,
     state: Mutex<State>,
@@ -45,14 +45,14 @@ struct BusyPeriod {
     reason: String,
 }
 
-impl Pace {
+impl ServerPace {
     /// `limited` says that the server is known to limit its clients.
-    pub fn of(name: String, limited: bool) -> Arc<Pace> {
-        static SERVERS: Mutex<BTreeMap<(String, bool), Arc<Pace>>> = Mutex::new(BTreeMap::new());
+    pub fn of(name: String, limited: bool) -> Arc<ServerPace> {
+        static SERVERS: Mutex<BTreeMap<(String, bool), Arc<ServerPace>>> = Mutex::new(BTreeMap::new());
         let gap = if limited { GAPS.0 } else { Duration::ZERO };
         let state = Mutex::new(State { gap, next: Instant::now(), has_answered: false, busy: None });
         let key = (name.clone(), limited);
-        lock(&SERVERS).entry(key).or_insert_with(|| Arc::new(Pace { name, turn: Mutex::new(()), state })).clone()
+        lock(&SERVERS).entry(key).or_insert_with(|| Arc::new(ServerPace { name, turn: Mutex::new(()), state })).clone()
     }
 
     /// A server with a limit serves one download at a time, for as long as this is held.

@@ -5,8 +5,8 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, anyhow, ensure};
 
-use super::client::{self, Header, Response};
-use super::pace::{OutOfPatience, Pace, backoff};
+use super::client::{self, Header, HttpResponse};
+use super::pace::{OutOfPatience, ServerPace, backoff};
 use super::{apt, headers, proxy};
 use peakrig_base::secret_url::SecretUrl;
 
@@ -34,7 +34,7 @@ pub enum Server {
 pub struct HttpRequest {
     url: SecretUrl,
     server: Server,
-    pub pace: Arc<Pace>,
+    pub pace: Arc<ServerPace>,
     patience: Duration,
     stall_limit: Duration,
 }
@@ -50,12 +50,12 @@ enum Retry {
 impl HttpRequest {
     pub fn new(url: &SecretUrl, server: Server, patience: Duration, stall_limit: Duration) -> HttpRequest {
         let site = url.public().origin().ascii_serialization();
-        let pace = Pace::of(site, matches!(server, Server::Snapshot | Server::Mainline));
+        let pace = ServerPace::of(site, matches!(server, Server::Snapshot | Server::Mainline));
         HttpRequest { url: url.clone(), server, pace, patience, stall_limit }
     }
 
     /// A successful response, with its body still to be read.
-    pub fn send(&self, extra: &[Header]) -> Result<Response> {
+    pub fn send(&self, extra: &[Header]) -> Result<HttpResponse> {
         let no_apt = apt::AptSettings::default();
         // apt's proxy is often a cache that serves nothing but package archives.
         let apt = if matches!(self.server, Server::Snapshot | Server::Repository) { &*apt::HOST } else { &no_apt };
@@ -98,7 +98,7 @@ impl HttpRequest {
         }
     }
 
-    fn retry(&self, response: &Response) -> Retry {
+    fn retry(&self, response: &HttpResponse) -> Retry {
         let (status, asked) = (response.status().as_u16(), headers::retry_after(response.headers()));
         if status == 429 {
             self.pace.slow_down();

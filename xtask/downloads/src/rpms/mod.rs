@@ -18,7 +18,7 @@ use peakrig_model::arch::Arch;
 use peakrig_model::release::{Package, Release};
 use peakrig_model::source::Source;
 use peakrig_model::source::rpm::{Distribution, RpmRepository, RpmSource};
-use repodata::{ListedRpm, Listing};
+use repodata::{ListedRpm, PackageListing};
 
 /// What follows a kernel's name in those of its packages. The first that there is of the first two has the image.
 const PARTS: [&str; 6] = ["-core", "", "-modules-core", "-modules", "-modules-extra", "-extra"];
@@ -55,11 +55,11 @@ fn folders(repository: &RpmRepository) -> (Vec<String>, Vec<String>) {
     }
 }
 
-fn listings(store: &Store, source: &RpmSource, with_former: bool) -> Result<Vec<Listing>> {
+fn listings(store: &Store, source: &RpmSource, with_former: bool) -> Result<Vec<PackageListing>> {
     let archives = store.archives.with_login(Source::Rpm(source.clone()).url());
     let (present, former) = folders(&source.repository);
     // What is there, and why the rest is not.
-    let read = |folders: &[String]| -> Result<(Vec<Listing>, Vec<anyhow::Error>)> {
+    let read = |folders: &[String]| -> Result<(Vec<PackageListing>, Vec<anyhow::Error>)> {
         let (mut found, mut absent) = (Vec::new(), Vec::new());
         for result in pool::map(folders, 4, |folder| repodata::read(store, &archives, folder, &source.name)) {
             match result {

@@ -23,7 +23,7 @@ const MOST_KEPT: usize = 20_000;
 
 /// What a list has about one kernel's name.
 #[derive(Default, Serialize, Deserialize)]
-pub struct Listing {
+pub struct PackageListing {
     pub packages: Vec<ListedRpm>,
     /// The names of all kernels in it, as far as names tell.
     pub kernels: BTreeSet<String>,
@@ -144,7 +144,7 @@ impl Folder {
 }
 
 /// What the repository at `path` has of the kernel `name`. Only a repository that is not there gives "not found".
-pub fn read(store: &Store, archives: &Archives, path: &str, name: &str) -> Result<Listing> {
+pub fn read(store: &Store, archives: &Archives, path: &str, name: &str) -> Result<PackageListing> {
     let mut url = archives.rpm_address(path).with_context(|| format!("{path} is no address"))?;
     if path.ends_with("/mirror.list") {
         let list = archives.text(&url)?;
@@ -177,8 +177,8 @@ fn primary(repomd: &str, folder: &Folder) -> Result<Package> {
     found.context("it names no primary list")
 }
 
-fn scan(list: impl Read, folder: &Folder, kernel: &str) -> Result<Listing> {
-    let (mut listing, names) = (Listing::default(), PARTS.map(|part| format!("{kernel}{part}")));
+fn scan(list: impl Read, folder: &Folder, kernel: &str) -> Result<PackageListing> {
+    let (mut listing, names) = (PackageListing::default(), PARTS.map(|part| format!("{kernel}{part}")));
     let finder = memmem::Finder::new("<name>");
     for_each_entry(list, "package", "metadata", |xml| {
         let after = finder.find(xml).map(|at| &xml[at + finder.needle().len()..]).context("a package has no name")?;

@@ -5,9 +5,9 @@
 use indexmap::{IndexMap, IndexSet};
 use peakrig_language::list;
 
-use super::reading::{Reading, describe, lacking};
+use super::reading::{AtlasReading, describe, lacking};
 use super::rows::Behaviour;
-use super::{AtlasCell, CellState, Column, Evidence, FEATURE, Row, RowKind, Variant, fragment, letter};
+use super::{AtlasCell, AtlasInput, CellState, Column, FEATURE, Row, RowKind, RowVariant, fragment, letter};
 use crate::snapshot::{Form, ItemOutcome};
 use crate::upgrade::feature::Part;
 
@@ -22,7 +22,7 @@ struct Share<'a> {
     failing: Vec<String>,
 }
 
-pub fn rows<'a>(evidence: &Evidence, behaviours: &'a [Behaviour<'a>]) -> Vec<Row> {
+pub fn rows<'a>(evidence: &AtlasInput, behaviours: &'a [Behaviour<'a>]) -> Vec<Row> {
     let mut parts = Parts::new();
     for behaviour in behaviours {
         for part in behaviour.lacked().collect::<IndexSet<_>>() {
@@ -62,7 +62,7 @@ fn share<'a>(parts: &Parts<'a>, kernel: usize) -> Share<'a> {
     let (mut share, mut failing) = (Share::default(), IndexSet::new());
     for (part, behaviours) in parts {
         let readings = || behaviours.iter().map(|behaviour| &behaviour.readings[kernel]);
-        if readings().any(|reading| matches!(reading, Reading::Lacks(lacked) if lacked == *part)) {
+        if readings().any(|reading| matches!(reading, AtlasReading::Lacks(lacked) if lacked == *part)) {
             share.lacks.push(part);
         } else if readings().any(|reading| reading.item().is_some()) {
             share.has.push(part);
@@ -99,7 +99,7 @@ fn sentences(ways: &[Share<'_>], index: usize) -> String {
     [Some(has), lacks, failing].into_iter().flatten().collect()
 }
 
-fn row(evidence: &Evidence, name: &str, parts: &Parts<'_>) -> Row {
+fn row(evidence: &AtlasInput, name: &str, parts: &Parts<'_>) -> Row {
     let members = IndexMap::<_, _>::from_iter(parts.values().flatten().map(|behaviour| (label(behaviour), *behaviour)));
     let is_measured = members.values().flat_map(|it| &it.readings).any(|reading| reading.item().is_some());
     let (mut ways, mut columns, mut cells) = (Vec::new(), Vec::new(), Vec::new());
@@ -107,8 +107,9 @@ fn row(evidence: &Evidence, name: &str, parts: &Parts<'_>) -> Row {
         let share = share(parts, index);
         let readings = || members.values().map(|behaviour| &behaviour.readings[index]);
         if share.has.is_empty() && share.failing.is_empty() {
-            let gap = readings().find(|reading| **reading != Reading::NoSnapshot).unwrap_or(&Reading::NoSnapshot);
-            columns.push(if *gap == Reading::NoSnapshot { Column::NoSnapshot } else { Column::Absent });
+            let gap =
+                readings().find(|reading| **reading != AtlasReading::NoSnapshot).unwrap_or(&AtlasReading::NoSnapshot);
+            columns.push(if *gap == AtlasReading::NoSnapshot { Column::NoSnapshot } else { Column::Absent });
             cells.push(match share.lacks[..] {
                 // What no kernel meets may as well be the guest's lack.
                 [Part::Checks(how), ..] if !is_measured => {
@@ -122,7 +123,9 @@ fn row(evidence: &Evidence, name: &str, parts: &Parts<'_>) -> Row {
         let state = match () {
             _ if !share.failing.is_empty() => CellState::Fails,
             _ if !share.lacks.is_empty() => CellState::Partial,
-            _ if readings().filter_map(Reading::item).any(|item| item.outcome == ItemOutcome::Pass) => CellState::Holds,
+            _ if readings().filter_map(AtlasReading::item).any(|item| item.outcome == ItemOutcome::Pass) => {
+                CellState::Holds
+            }
             _ => CellState::Observed,
         };
         let way = ways.iter().position(|other| *other == share).unwrap_or_else(|| {
@@ -135,7 +138,7 @@ fn row(evidence: &Evidence, name: &str, parts: &Parts<'_>) -> Row {
     let first = members[0];
     let covers =
         Vec::from_iter(members.iter().filter(|(_, it)| it.form != Form::Surface).map(|(label, _)| label.clone()));
-    let variant = |way: &Share<'_>| Variant {
+    let variant = |way: &Share<'_>| RowVariant {
         fails: !way.failing.is_empty(),
         lines: way.has.iter().map(|part| describe(&[part])).collect(),
     };

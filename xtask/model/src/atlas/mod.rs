@@ -18,7 +18,7 @@ use serde::Serialize;
 
 use crate::family::{Outline, Scope};
 use crate::snapshot::{Form, Snapshot};
-use crate::upgrade::{self, Found, Pair, Upgrade};
+use crate::upgrade::{self, Pair, SideResult, Upgrade};
 pub use words::letter;
 
 #[derive(Debug, Serialize)]
@@ -66,7 +66,7 @@ pub struct Row {
     pub columns: Vec<Column>,
     /// For each kernel.
     pub cells: Vec<AtlasCell>,
-    pub variants: Vec<Variant>,
+    pub variants: Vec<RowVariant>,
     /// The lines that are the same wherever it was measured.
     pub shared: Vec<String>,
     /// The steps in words, of a check that fails or differs.
@@ -134,14 +134,14 @@ impl AtlasCell {
 
 /// One way of behaving.
 #[derive(Debug, PartialEq, Serialize)]
-pub struct Variant {
+pub struct RowVariant {
     pub fails: bool,
     /// Its lines, but for the shared ones.
     pub lines: Vec<String>,
 }
 
 /// All that an atlas is made from.
-pub struct Evidence {
+pub struct AtlasInput {
     /// In the order of [`Atlas::kernels`].
     pub kernels: Vec<AtlasKernel>,
     pub probes: Vec<ProbeSnapshots>,
@@ -167,16 +167,16 @@ pub struct ProbeSnapshots {
     pub program: Option<Program>,
     pub outlines: Vec<Outline>,
     /// The plainest comes first, and stands for those that repeat it.
-    pub set_ups: Vec<SetUp>,
+    pub set_ups: Vec<SetUpSnapshots>,
 }
 
-pub struct SetUp {
+pub struct SetUpSnapshots {
     pub axes: (Swap, Delegation, Reclaim),
     /// For each kernel.
     pub snapshots: Vec<Option<String>>,
 }
 
-impl SetUp {
+impl SetUpSnapshots {
     fn name(&self) -> String {
         let (swap, delegation, reclaim) = self.axes;
         format!("{swap}/{delegation}/{reclaim}")
@@ -202,7 +202,7 @@ impl AtlasKernel {
     }
 }
 
-impl Evidence {
+impl AtlasInput {
     pub fn atlas(&self, aliases: &'static [names::Alias]) -> Atlas {
         let mut all = rows::of(self);
         for row in &mut all {
@@ -221,8 +221,8 @@ impl Evidence {
         let (mut found, mut untested) = (Vec::new(), Vec::new());
         let sides = kernels.map(|index| &self.kernels[index]);
         for probe in &self.probes {
-            let ran = |set_up: &SetUp, kernel: usize| {
-                set_up.snapshots[kernel].clone().filter(|text| !nothing_ran(text)).map(Found::Snapshot)
+            let ran = |set_up: &SetUpSnapshots, kernel: usize| {
+                set_up.snapshots[kernel].clone().filter(|text| !nothing_ran(text)).map(SideResult::Snapshot)
             };
             let both = |set_up| Some((set_up, [ran(set_up, kernels[0])?, ran(set_up, kernels[1])?]));
             match probe.set_ups.iter().find_map(both) {
@@ -243,7 +243,7 @@ impl Evidence {
         (upgrade::classify(&Vec::from_iter(pairs), None), untested)
     }
 
-    fn diff_command(&self, probe: &ProbeSnapshots, set_up: &SetUp, kernels: [usize; 2]) -> String {
+    fn diff_command(&self, probe: &ProbeSnapshots, set_up: &SetUpSnapshots, kernels: [usize; 2]) -> String {
         let names = shell_words::join(kernels.map(|index| &self.kernels[index].name));
         format!("{} {names} {}{}", self.diff, probe.flags, set_up.flags(probe.scope))
     }

@@ -13,7 +13,7 @@ pub const WHOLE_SUITE: &str = "(the whole suite)";
 const NO_RESET: &str = "memory.peak cannot be reset";
 
 #[derive(Clone, PartialEq)]
-pub enum Reading<'a> {
+pub enum AtlasReading<'a> {
     Measured(&'a Item<'a>),
     Lacks(Part),
     /// With the reason.
@@ -45,14 +45,14 @@ pub fn snapshots(texts: &[Option<String>]) -> Vec<Option<Snapshot<'_>>> {
     all
 }
 
-impl<'a> Reading<'a> {
-    pub fn of(snapshot: Option<&'a Snapshot<'a>>, name: &str) -> Reading<'a> {
-        let Some(snapshot) = snapshot else { return Reading::NoSnapshot };
+impl<'a> AtlasReading<'a> {
+    pub fn of(snapshot: Option<&'a Snapshot<'a>>, name: &str) -> AtlasReading<'a> {
+        let Some(snapshot) = snapshot else { return AtlasReading::NoSnapshot };
         let why = match snapshot.items.get(name) {
             Some(item) if item.outcome == ItemOutcome::Skip => {
-                return Reading::NotMeasured("the test is skipped".into());
+                return AtlasReading::NotMeasured("the test is skipped".into());
             }
-            Some(item) if item.outcome != ItemOutcome::NotMeasured => return Reading::Measured(item),
+            Some(item) if item.outcome != ItemOutcome::NotMeasured => return AtlasReading::Measured(item),
             Some(Item { reason: Some(reason), .. }) => (*reason).to_owned(),
             _ if !snapshot.reasons.is_empty() => list(&snapshot.reasons),
             Some(_) => "a check that it builds on did not pass".to_owned(),
@@ -62,24 +62,24 @@ impl<'a> Reading<'a> {
         };
         let has = |reason: &str| snapshot.reasons.contains(&reason);
         match (lacked(snapshot, name), snapshot.form) {
-            (Some(_), Form::Peaks) if has("no-peak-file") => Reading::Lacks(Part::File("memory.peak".to_owned())),
-            (Some(_), Form::Peaks) if has("peak-read-only") => Reading::Lacks(Part::Checks(NO_RESET.to_owned())),
-            (Some(part), _) => Reading::Lacks(part),
-            (None, _) => Reading::NotMeasured(why),
+            (Some(_), Form::Peaks) if has("no-peak-file") => AtlasReading::Lacks(Part::File("memory.peak".to_owned())),
+            (Some(_), Form::Peaks) if has("peak-read-only") => AtlasReading::Lacks(Part::Checks(NO_RESET.to_owned())),
+            (Some(part), _) => AtlasReading::Lacks(part),
+            (None, _) => AtlasReading::NotMeasured(why),
         }
     }
 
     pub fn item(&self) -> Option<&'a Item<'a>> {
-        if let Reading::Measured(item) = self { Some(item) } else { None }
+        if let AtlasReading::Measured(item) = self { Some(item) } else { None }
     }
 
     /// Its cell, unless it was measured.
     pub fn gap(&self, kernel: &AtlasKernel) -> Option<AtlasCell> {
         Some(match self {
-            Reading::Measured(_) => return None,
-            Reading::Lacks(part) => lacking(&[part], kernel),
-            Reading::NotMeasured(why) => AtlasCell::new(CellState::NotMeasured, format!("Not measured ({why}).")),
-            Reading::NoSnapshot => AtlasCell::new(CellState::NoSnapshot, "There is no snapshot."),
+            AtlasReading::Measured(_) => return None,
+            AtlasReading::Lacks(part) => lacking(&[part], kernel),
+            AtlasReading::NotMeasured(why) => AtlasCell::new(CellState::NotMeasured, format!("Not measured ({why}).")),
+            AtlasReading::NoSnapshot => AtlasCell::new(CellState::NoSnapshot, "There is no snapshot."),
         })
     }
 }

@@ -5,9 +5,10 @@ use std::collections::BTreeSet;
 use indexmap::{IndexMap, IndexSet};
 use peakrig_language::Check;
 
-use super::reading::{self, Reading, WHOLE_SUITE};
+use super::reading::{self, AtlasReading, WHOLE_SUITE};
 use super::{
-    AtlasCell, AtlasKernel, Column, Evidence, ProbeSnapshots, Row, RowKind, SetUp, Variant, feature, fragment, words,
+    AtlasCell, AtlasInput, AtlasKernel, Column, ProbeSnapshots, Row, RowKind, RowVariant, SetUpSnapshots, feature,
+    fragment, words,
 };
 use crate::snapshot::{Form, Item, ItemOutcome};
 use crate::upgrade::feature::Part;
@@ -15,16 +16,16 @@ use crate::upgrade::feature::Part;
 /// One check or test in one set-up.
 pub struct Behaviour<'a> {
     pub probe: &'a ProbeSnapshots,
-    pub set_up: &'a SetUp,
+    pub set_up: &'a SetUpSnapshots,
     pub form: Form,
     pub name: &'a str,
     /// For each kernel.
-    pub readings: Vec<Reading<'a>>,
+    pub readings: Vec<AtlasReading<'a>>,
     /// The set-ups that show the same.
     pub set_ups: Vec<String>,
 }
 
-pub fn of(evidence: &Evidence) -> Vec<Row> {
+pub fn of(evidence: &AtlasInput) -> Vec<Row> {
     let set_ups = evidence.probes.iter().map(|probe| probe.set_ups.iter());
     let read: Vec<Vec<_>> =
         set_ups.map(|all| all.map(|it| (it, reading::snapshots(&it.snapshots))).collect()).collect();
@@ -34,7 +35,7 @@ pub fn of(evidence: &Evidence) -> Vec<Row> {
         for (set_up, snapshots) in set_ups {
             let items = snapshots.iter().rev().flatten().flat_map(|it| it.items.keys().map(|name| (*name, it.form)));
             for (name, form) in IndexMap::<_, _>::from_iter(items) {
-                let readings = snapshots.iter().map(|snapshot| Reading::of(snapshot.as_ref(), name)).collect();
+                let readings = snapshots.iter().map(|snapshot| AtlasReading::of(snapshot.as_ref(), name)).collect();
                 let behaviour = Behaviour { probe, set_up, form, name, readings, set_ups: vec![set_up.name()] };
                 behaviour.join(by_name.entry(name).or_default());
             }
@@ -55,11 +56,13 @@ pub fn of(evidence: &Evidence) -> Vec<Row> {
 
 impl<'a> Behaviour<'a> {
     fn measured(&self) -> impl Iterator<Item = &'a Item<'a>> {
-        self.readings.iter().filter_map(Reading::item)
+        self.readings.iter().filter_map(AtlasReading::item)
     }
 
     pub fn lacked(&self) -> impl Iterator<Item = &Part> {
-        self.readings.iter().filter_map(|reading| if let Reading::Lacks(part) = reading { Some(part) } else { None })
+        self.readings
+            .iter()
+            .filter_map(|reading| if let AtlasReading::Lacks(part) = reading { Some(part) } else { None })
     }
 
     /// A suite's tests are named by their authors, so nothing tells which of them belong together.
@@ -69,7 +72,8 @@ impl<'a> Behaviour<'a> {
 
     fn kind(&self) -> RowKind {
         let fails = |item: &Item<'_>| matches!(item.outcome, ItemOutcome::Fail | ItemOutcome::ExpectedFailure);
-        let ends_in_a_gap = |reading: &Reading<'_>| !matches!(reading, Reading::Measured(_) | Reading::NoSnapshot);
+        let ends_in_a_gap =
+            |reading: &AtlasReading<'_>| !matches!(reading, AtlasReading::Measured(_) | AtlasReading::NoSnapshot);
         match self.measured().next() {
             None => RowKind::Unmeasured,
             Some(_) if self.measured().all(fails) => RowKind::Failing,
@@ -96,7 +100,8 @@ impl<'a> Behaviour<'a> {
         if earlier.first().is_none_or(|first| first.kind() == RowKind::Unmeasured && kind != RowKind::Unmeasured) {
             *earlier = vec![self];
         } else if let Some(other) = earlier.iter_mut().find(|other| self.is_shown_by(other)) {
-            let repeats = |(own, its): (&Reading<'_>, &Reading<'_>)| *own == Reading::NoSnapshot || own == its;
+            let repeats =
+                |(own, its): (&AtlasReading<'_>, &AtlasReading<'_>)| *own == AtlasReading::NoSnapshot || own == its;
             other.set_ups.extend(self.readings.iter().zip(&other.readings).all(repeats).then(|| self.set_up.name()));
         } else if kind < RowKind::Feature {
             earlier.retain(|other| other.kind() != RowKind::Unchanged);
@@ -133,10 +138,10 @@ impl<'a> Behaviour<'a> {
     }
 
     /// Compares the first two neighbours that differ, or else runs it on the newest kernel that has a snapshot.
-    pub fn command(&self, evidence: &Evidence, is_about_gaps: bool) -> String {
-        let matters = |(_, reading): &(usize, &Reading<'_>)| match reading {
-            Reading::Measured(_) => true,
-            Reading::NoSnapshot => false,
+    pub fn command(&self, evidence: &AtlasInput, is_about_gaps: bool) -> String {
+        let matters = |(_, reading): &(usize, &AtlasReading<'_>)| match reading {
+            AtlasReading::Measured(_) => true,
+            AtlasReading::NoSnapshot => false,
             _ => is_about_gaps,
         };
         let kernels = Vec::from_iter(self.readings.iter().enumerate().filter(matters));
@@ -145,8 +150,8 @@ impl<'a> Behaviour<'a> {
         if let Some(pair) = kernels.windows(2).find(|pair| pair[0].1.item() != pair[1].1.item()) {
             return evidence.diff_command(self.probe, self.set_up, [pair[0].0, pair[1].0]) + &check;
         }
-        let rank = |(reading, kernel): &(&Reading<'_>, &AtlasKernel)| {
-            (reading.item().is_some(), **reading != Reading::NoSnapshot, kernel.is_plain)
+        let rank = |(reading, kernel): &(&AtlasReading<'_>, &AtlasKernel)| {
+            (reading.item().is_some(), **reading != AtlasReading::NoSnapshot, kernel.is_plain)
         };
         let kernel = self.readings.iter().zip(&evidence.kernels).max_by_key(rank).map_or("", |(_, it)| &it.name);
         let (kernel, set_up) = (shell_words::quote(kernel), self.set_up.flags(self.probe.scope));
@@ -156,14 +161,16 @@ impl<'a> Behaviour<'a> {
     }
 
     /// Where an earlier set-up has a row too, the id names this one.
-    fn row(&self, evidence: &Evidence, names_set_up: bool) -> Row {
+    fn row(&self, evidence: &AtlasInput, names_set_up: bool) -> Row {
         let mut ways: Vec<&Item<'_>> = Vec::new();
-        let mut column = |reading: &Reading<'a>| match reading {
-            Reading::Measured(item) => Column::Variant(ways.iter().position(|way| way == item).unwrap_or_else(|| {
-                ways.push(item);
-                ways.len() - 1
-            })),
-            Reading::NoSnapshot => Column::NoSnapshot,
+        let mut column = |reading: &AtlasReading<'a>| match reading {
+            AtlasReading::Measured(item) => {
+                Column::Variant(ways.iter().position(|way| way == item).unwrap_or_else(|| {
+                    ways.push(item);
+                    ways.len() - 1
+                }))
+            }
+            AtlasReading::NoSnapshot => Column::NoSnapshot,
             _ => Column::Absent,
         };
         let columns: Vec<Column> = self.readings.iter().map(&mut column).collect();
@@ -171,7 +178,11 @@ impl<'a> Behaviour<'a> {
         let (kind, check) = (self.kind(), self.check());
         let described = words::cells(self.form, self.name, check, &ways, &own_lines);
         let cell = |((column, reading), kernel)| -> Option<AtlasCell> {
-            if let &Column::Variant(way) = column { described.get(way).cloned() } else { Reading::gap(reading, kernel) }
+            if let &Column::Variant(way) = column {
+                described.get(way).cloned()
+            } else {
+                AtlasReading::gap(reading, kernel)
+            }
         };
         let (files, terms) = self.files_and_terms();
         let set_up = if names_set_up { format!("@{}", self.set_up.name()) } else { String::new() };
@@ -184,7 +195,7 @@ impl<'a> Behaviour<'a> {
             promise: outline.and_then(|outline| outline.promise.clone()),
             set_ups: self.set_ups.clone(),
             cells: columns.iter().zip(&self.readings).zip(&evidence.kernels).filter_map(cell).collect(),
-            variants: ways.iter().zip(own_lines).map(|(way, lines)| Variant { fails: way.fails(), lines }).collect(),
+            variants: ways.iter().zip(own_lines).map(|(way, lines)| RowVariant { fails: way.fails(), lines }).collect(),
             steps: check.filter(|_| kind < RowKind::Feature).map(|it| words::steps(it, &ways)).unwrap_or_default(),
             command: self.command(evidence, kind == RowKind::Feature),
             columns,

@@ -17,7 +17,7 @@ const RESULTS: [(Option<&str>, CellState); 7] = [
 
 /// Each set-up has an index into [`RESULTS`] for each kernel.
 fn atlas_of(set_ups: &[Vec<usize>]) -> Atlas {
-    let set_up = |(results, delegation): (&Vec<usize>, Delegation)| SetUp {
+    let set_up = |(results, delegation): (&Vec<usize>, Delegation)| SetUpSnapshots {
         axes: (Swap::None, delegation, Reclaim::default()),
         snapshots: results.iter().map(|index| Some(format!("verdict: pass\nc: {}", RESULTS[*index].0?))).collect(),
     };
@@ -32,7 +32,7 @@ fn atlas_of(set_ups: &[Vec<usize>]) -> Atlas {
     let kernel =
         |index: usize| AtlasKernel { name: index.to_string(), release: None, is_plain: true, unset: Vec::new() };
     let kernels = (0..set_ups[0].len()).map(kernel).collect();
-    Evidence { kernels, probes: vec![probe], diff: "diff".to_owned(), probe: "probe".to_owned() }.atlas(&[])
+    AtlasInput { kernels, probes: vec![probe], diff: "diff".to_owned(), probe: "probe".to_owned() }.atlas(&[])
 }
 
 proptest! {

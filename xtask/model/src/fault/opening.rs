@@ -5,12 +5,12 @@ use std::sync::LazyLock;
 use regex::bytes::{RegexSet, RegexSetBuilder};
 
 use super::Kind::{self, *};
-use Part::*;
+use LineRole::*;
 
 /// What a line is to its report. A `WARN()`, a `BUG()` or an oops is told in up to four parts, and
 /// the greatest of them gives the report its kind.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) enum Part {
+pub(super) enum LineRole {
     /// A panic, which may be the end of another report.
     Halt,
     /// `cut here`.
@@ -29,7 +29,7 @@ pub(super) enum Part {
 
 #[derive(Clone, Copy, Debug)]
 pub(super) enum Opening {
-    Fault(Kind, Part),
+    Fault(Kind, LineRole),
     /// A dump that is no fault. Its stack must not be taken for that of the report before it.
     Routine,
 }
@@ -42,7 +42,7 @@ const DOUBLE_FAULT: &str = "(traps: )?PANIC: ";
 pub(super) const FATAL: [&str; 4] = [PANIC, BUG, DIE, DOUBLE_FAULT];
 
 /// Each pattern is matched at the start of a message, and the first row that matches counts.
-const FAULTS: &[(Kind, Part, &str)] = &[
+const FAULTS: &[(Kind, LineRole, &str)] = &[
     // kernel/panic.c and lib/bug.c. The place came to stand before the CPU in 6.19.
     (Warning, Cut, r"-+\[ cut here \]"),
     (Warning, Site, r"WARNING: (CPU: \d+ PID: \d+ )?at \S*(:\d|\+0x|\.[chS]\b|0x[0-9a-f]{8})"),

@@ -6,7 +6,7 @@ use std::sync::LazyLock;
 
 use regex::Regex;
 
-use super::opening::{self, Opening, Part};
+use super::opening::{self, LineRole, Opening};
 use super::{Fault, Kind, pattern, place};
 
 pub const MOST_FAULTS: usize = 64;
@@ -40,7 +40,7 @@ static SEQUEL: LazyLock<Regex> = LazyLock::new(|| {
 struct FaultReport {
     kind: Kind,
     /// Each part, with the index of its line.
-    parts: Vec<(Part, usize)>,
+    parts: Vec<(LineRole, usize)>,
     lines: Vec<String>,
     size: usize,
     /// The last lines, which are the report's only if more of it follows.
@@ -89,42 +89,42 @@ impl Reports {
 }
 
 impl FaultReport {
-    fn new(kind: Kind, part: Part, message: &str) -> FaultReport {
+    fn new(kind: Kind, part: LineRole, message: &str) -> FaultReport {
         let (parts, lines, prose) = Default::default();
         let mut report = FaultReport { kind, parts, lines, size: 0, prose, has_stack: false, is_open: true };
         report.add_part(kind, part, message);
         report
     }
 
-    fn line_of(&self, wanted: Part) -> Option<usize> {
+    fn line_of(&self, wanted: LineRole) -> Option<usize> {
         self.parts.iter().find(|(part, _)| *part == wanted).map(|(_, index)| *index)
     }
 
-    fn goes_on_with(&self, kind: Kind, part: Part, message: &str) -> bool {
+    fn goes_on_with(&self, kind: Kind, part: LineRole, message: &str) -> bool {
         let has = |part| self.line_of(part).is_some();
-        if has(part) || has(Part::Halt) {
+        if has(part) || has(LineRole::Halt) {
             return false;
         }
-        let is_unfinished = self.is_open && !self.has_stack && !has(Part::Head) && !has(Part::Death);
+        let is_unfinished = self.is_open && !self.has_stack && !has(LineRole::Head) && !has(LineRole::Death);
         match part {
-            Part::Halt => SEQUEL.is_match(message) || has(Part::Death) && message.contains("Attempted to kill"),
-            Part::Cut => is_unfinished && !has(Part::Site),
+            LineRole::Halt => SEQUEL.is_match(message) || has(LineRole::Death) && message.contains("Attempted to kill"),
+            LineRole::Cut => is_unfinished && !has(LineRole::Site),
             // It is the message of a `WARN()`, which old kernels print after the site.
-            Part::Cause if has(Part::Site) && !matches!(kind, Kind::ListCorruption | Kind::Refcount) => false,
-            Part::Cause => is_unfinished && self.prose.is_empty() && self.lines.len() == self.parts.len(),
-            Part::Site | Part::Death => is_unfinished,
-            Part::Head | Part::Whole => false,
+            LineRole::Cause if has(LineRole::Site) && !matches!(kind, Kind::ListCorruption | Kind::Refcount) => false,
+            LineRole::Cause => is_unfinished && self.prose.is_empty() && self.lines.len() == self.parts.len(),
+            LineRole::Site | LineRole::Death => is_unfinished,
+            LineRole::Head | LineRole::Whole => false,
         }
     }
 
-    fn add_part(&mut self, kind: Kind, part: Part, message: &str) {
+    fn add_part(&mut self, kind: Kind, part: LineRole, message: &str) {
         if self.parts.iter().all(|(earlier, _)| *earlier < part) {
             self.kind = kind;
         }
         self.keep_prose();
         self.parts.push((part, self.lines.len()));
         self.keep(message.to_owned());
-        self.is_open = part != Part::Whole;
+        self.is_open = part != LineRole::Whole;
     }
 
     fn add_line(&mut self, message: &str) {
@@ -161,11 +161,12 @@ impl FaultReport {
     }
 
     fn fault(&self) -> Fault {
-        let site = self.line_of(Part::Site).and_then(|index| self.lines.get(index));
-        let is_only_cut = self.parts.iter().all(|(part, _)| *part == Part::Cut);
+        let site = self.line_of(LineRole::Site).and_then(|index| self.lines.get(index));
+        let is_only_cut = self.parts.iter().all(|(part, _)| *part == LineRole::Cut);
         let place = if is_only_cut { None } else { place::of(self.kind, site.map(String::as_str), &self.lines) };
         // A `WARN()` prints its message between `cut here` and its site.
-        let between = self.line_of(Part::Cut).zip(self.line_of(Part::Site)).filter(|(cut, site)| cut + 1 < *site);
+        let between =
+            self.line_of(LineRole::Cut).zip(self.line_of(LineRole::Site)).filter(|(cut, site)| cut + 1 < *site);
         let message = between.and_then(|(cut, _)| self.lines.get(cut + 1));
         let site = site.filter(|_| self.kind == Kind::Warning);
         let detail = site.and_then(|site| place::detail(site, message));

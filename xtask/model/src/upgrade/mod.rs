@@ -71,7 +71,7 @@ pub struct Upgrade {
 
 /// What a probe gave on one kernel.
 #[derive(Clone, Debug, PartialEq)]
-pub enum Found {
+pub enum SideResult {
     Snapshot(String),
     /// The signatures of the kernel's faults.
     Faults(Vec<String>),
@@ -83,7 +83,7 @@ pub struct Pair<'a> {
     /// Its checks, if they are known. They give the promises, the steps and the reproducers.
     pub program: Option<&'a Program>,
     pub releases: [&'a str; 2],
-    pub found: [&'a Found; 2],
+    pub found: [&'a SideResult; 2],
     /// The command that compares it again, if there is one.
     pub command: Option<&'a str>,
 }
@@ -93,7 +93,7 @@ pub fn classify(pairs: &[Pair<'_>], only: Option<&Pattern>) -> Upgrade {
     let (mut upgrade, mut features) = (Upgrade::default(), Features::default());
     for pair in pairs {
         let unchanged = upgrade.unchanged.entry(pair.probe.to_owned()).or_default();
-        let [Found::Snapshot(old), Found::Snapshot(new)] = pair.found else {
+        let [SideResult::Snapshot(old), SideResult::Snapshot(new)] = pair.found else {
             let change = pair.faults();
             unchanged.failing.extend(change.is_none().then(|| "a kernel fault".to_owned()));
             upgrade.changes.extend(change);
@@ -163,7 +163,7 @@ impl Pair<'_> {
 
     fn faults(&self) -> Option<Change> {
         let [old, new] =
-            self.found.map(|found| if let Found::Faults(signatures) = found { &signatures[..] } else { &[] });
+            self.found.map(|found| if let SideResult::Faults(signatures) = found { &signatures[..] } else { &[] });
         let only_in = |a: &[String], b: &[String]| list(a.iter().filter(|signature| !b.contains(signature)));
         let (kind, faults, [with, without]) = match (only_in(new, old), only_in(old, new)) {
             (gained, _) if !gained.is_empty() => (ChangeKind::Regression, gained, [1, 0]),

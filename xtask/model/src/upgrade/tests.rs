@@ -4,7 +4,7 @@ use proptest::test_runner::RngSeed;
 
 use super::*;
 
-fn upgrade(probes: &[(&str, [Found; 2])]) -> Upgrade {
+fn upgrade(probes: &[(&str, [SideResult; 2])]) -> Upgrade {
     let pairs = probes.iter().map(|(probe, [old, new])| Pair {
         probe,
         program: None,
@@ -15,8 +15,8 @@ fn upgrade(probes: &[(&str, [Found; 2])]) -> Upgrade {
     classify(&Vec::from_iter(pairs), None)
 }
 
-fn texts(old: &str, new: &str) -> [Found; 2] {
-    [old, new].map(|text| Found::Snapshot(text.to_owned()))
+fn texts(old: &str, new: &str) -> [SideResult; 2] {
+    [old, new].map(|text| SideResult::Snapshot(text.to_owned()))
 }
 
 fn lines(upgrade: &Upgrade) -> Vec<String> {
@@ -59,7 +59,7 @@ fn a_users_probe_regresses_by_a_test_a_status_a_crash_or_a_fault() {
         ),
         (texts(&output("0"), &output("timed out")), "The probe p exits with 0 on OLD, and times out on NEW."),
         (
-            [Found::Snapshot(good.to_owned()), Found::Faults(vec!["panic".to_owned()])],
+            [SideResult::Snapshot(good.to_owned()), SideResult::Faults(vec!["panic".to_owned()])],
             "Under the probe p, NEW has a kernel fault that OLD has not: panic.",
         ),
     ] {

@@ -17,13 +17,13 @@ use crate::upgrade::UpgradeReport;
 use peakrig_base::pool;
 use peakrig_base::text::plain;
 use peakrig_model::atlas::names::Alias;
-use peakrig_model::atlas::{Atlas, Evidence, Row};
+use peakrig_model::atlas::{Atlas, AtlasInput, Row};
 
 /// They stand for the old release, the new one, and both names in a command. No text has them once it is [`plain`].
 const PLACEHOLDERS: [&str; 3] = ["\u{1}", "\u{2}", "\u{3}"];
 
 /// The page has all rows of `atlas`, and starts with the query in its search field.
-pub fn page(evidence: &Evidence, atlas: &Atlas, aliases: &[Alias], narrowing: &Narrowing) -> Result<String> {
+pub fn page(evidence: &AtlasInput, atlas: &Atlas, aliases: &[Alias], narrowing: &Narrowing) -> Result<String> {
     let (parts, reports) = reports(evidence)?;
     let rows = Vec::from_iter(atlas.rows.iter().chain(&atlas.other_rows).map(row));
     let kernels = evidence
@@ -53,7 +53,7 @@ fn row(row: &Row) -> Value {
 }
 
 /// The number of the report for each old kernel and each new one.
-fn reports(evidence: &Evidence) -> Result<(Parts, Vec<Vec<Option<usize>>>)> {
+fn reports(evidence: &AtlasInput) -> Result<(Parts, Vec<Vec<Option<usize>>>)> {
     let count = evidence.kernels.len();
     let report = |kernels: [usize; 2]| {
         let (upgrade, untested) = evidence.upgrade(kernels);

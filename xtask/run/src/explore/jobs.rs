@@ -13,10 +13,10 @@ use super::tester::Tester;
 /// How many tasks are open at once in a repeatable run, however many jobs there are.
 const REPEATABLE_WINDOW: usize = 32;
 
-pub type Task<'a, R> = Box<dyn FnOnce(&mut Tester<'_>) -> R + Send + 'a>;
+pub type ExploreTask<'a, R> = Box<dyn FnOnce(&mut Tester<'_>) -> R + Send + 'a>;
 
 pub struct Jobs<'a, R> {
-    tasks: Sender<(usize, Task<'a, R>)>,
+    tasks: Sender<(usize, ExploreTask<'a, R>)>,
     results: Receiver<(usize, thread::Result<R>)>,
     /// The results that have come, by their task's number.
     waiting: BTreeMap<usize, R>,
@@ -37,12 +37,12 @@ impl<'a, R: Send + 'a> Jobs<'a, R> {
     where
         'a: 'scope,
     {
-        let ((tasks, queue), (done, results)) = (channel::<(usize, Task<'a, R>)>(), channel());
+        let ((tasks, queue), (done, results)) = (channel::<(usize, ExploreTask<'a, R>)>(), channel());
         let queue = Arc::new(Mutex::new(queue));
         for tester in testers {
             let (queue, done) = (Arc::clone(&queue), done.clone());
             let next = move || lock(&queue).recv().ok();
-            let carry_out = |task: Task<'a, R>| catch_unwind(AssertUnwindSafe(|| task(&mut lock(tester))));
+            let carry_out = |task: ExploreTask<'a, R>| catch_unwind(AssertUnwindSafe(|| task(&mut lock(tester))));
             scope.spawn(move || {
                 std::iter::from_fn(next).all(|(number, task)| done.send((number, carry_out(task))).is_ok())
             });
@@ -55,7 +55,7 @@ impl<'a, R: Send + 'a> Jobs<'a, R> {
         self.added - self.taken < self.window
     }
 
-    pub fn add(&mut self, task: Task<'a, R>) {
+    pub fn add(&mut self, task: ExploreTask<'a, R>) {
         self.tasks.send((self.added, task)).expect("the jobs wait for tasks");
         self.added += 1;
     }

@@ -13,11 +13,11 @@ use super::causes::Causes;
 use super::coverage::Coverage;
 use super::generate::{self, Tally};
 use super::guest::{ExploredGuest, Pace};
-use super::jobs::{Jobs, Task};
+use super::jobs::{ExploreTask, Jobs};
 use super::sequence::Sequence;
 use super::state::text_of;
 use super::tester::{Tested, Tester, faults_in};
-use super::triage::{Candidate, Confirmer, Noise, Shrunk, Triaged};
+use super::triage::{Confirmer, Noise, Shrunk, TriageCandidate, Triaged};
 use super::{Exploration, ExploreOptions, Interrupted, folder};
 use peakrig_base::files::owned;
 use peakrig_base::pool::{self, lock};
@@ -47,7 +47,7 @@ struct Search<'a> {
     coverage: Coverage,
     /// The programs that have anomalies which nothing has explained yet.
     backlog: Vec<(Sequence, Vec<Anomaly>)>,
-    /// The [topics](Candidate::topic) that are being triaged.
+    /// The [topics](TriageCandidate::topic) that are being triaged.
     in_triage: Vec<String>,
     programs_started: usize,
     failures: usize,
@@ -58,7 +58,7 @@ enum Done {
     Learnt(Sequence, Result<Tested>),
     /// Nothing, if the time was over before its turn.
     Ran(Sequence, Option<Result<Tested>>),
-    Triaged(Candidate, Result<Triaged>),
+    Triaged(TriageCandidate, Result<Triaged>),
 }
 
 /// Explores one kernel, or the differences of two.
@@ -158,7 +158,7 @@ impl<'a> Search<'a> {
         }
     }
 
-    fn next_triage(&mut self) -> Option<Task<'a, Done>> {
+    fn next_triage(&mut self) -> Option<ExploreTask<'a, Done>> {
         let (confirmer, limits) = (self.confirmer, &self.options.limits);
         (self.in_triage.len() < CANDIDATES_AT_ONCE && !limits.is_late_by(LAST_TRIAGE)).then_some(())?;
         let candidate = self.candidates().into_iter().find(|it| !self.in_triage.contains(&it.topic()))?;
@@ -170,7 +170,7 @@ impl<'a> Search<'a> {
         }))
     }
 
-    fn next_program(&mut self) -> Option<Task<'a, Done>> {
+    fn next_program(&mut self) -> Option<ExploreTask<'a, Done>> {
         let limits = &self.options.limits;
         (!limits.is_out_of_time() && limits.programs != Some(self.programs_started)).then_some(())?;
         self.programs_started += 1;
@@ -240,23 +240,23 @@ impl<'a> Search<'a> {
     }
 
     /// The shortest program for each symptom that nothing explains. The backlog keeps only programs with such a one.
-    fn candidates(&mut self) -> Vec<Candidate> {
-        let mut shortest: BTreeMap<String, Candidate> = BTreeMap::new();
+    fn candidates(&mut self) -> Vec<TriageCandidate> {
+        let mut shortest: BTreeMap<String, TriageCandidate> = BTreeMap::new();
         self.backlog.retain(|(sequence, anomalies)| {
             let Some(anomaly) = self.causes.sift(sequence, anomalies, None).new else { return false };
             let symptom = anomaly.symptom(sequence);
             if shortest.get(&symptom).is_none_or(|other| anomaly.after < other.anomaly.after) {
-                shortest.insert(symptom, Candidate { sequence: sequence.clone(), anomaly: anomaly.clone() });
+                shortest.insert(symptom, TriageCandidate { sequence: sequence.clone(), anomaly: anomaly.clone() });
             }
             true
         });
-        let mut candidates: Vec<Candidate> = shortest.into_values().collect();
+        let mut candidates: Vec<TriageCandidate> = shortest.into_values().collect();
         // What is unlike all findings so far is the least likely to be a variant of one.
         candidates.sort_by_cached_key(|it| (self.causes.times_seen(&it.symptom()), it.anomaly.after));
         candidates
     }
 
-    fn conclude(&mut self, candidate: &Candidate, triaged: Result<Triaged>) -> Result<()> {
+    fn conclude(&mut self, candidate: &TriageCandidate, triaged: Result<Triaged>) -> Result<()> {
         self.in_triage.retain(|topic| *topic != candidate.topic());
         if triaged.as_ref().is_err_and(|error| error.is::<Interrupted>()) {
             return Ok(());
@@ -299,12 +299,12 @@ impl<'a> Search<'a> {
     }
 
     /// A kernel fault is a finding even if it comes only once.
-    fn write_as_it_is(&mut self, Candidate { sequence, anomaly }: &Candidate) -> Result<()> {
+    fn write_as_it_is(&mut self, TriageCandidate { sequence, anomaly }: &TriageCandidate) -> Result<()> {
         let tested = Tested { effects: vec![Vec::new()], ..Tested::default() };
         self.write(&Shrunk { sequence: sequence.clone(), anomaly: anomaly.clone(), tested }, false)
     }
 
-    fn dismiss(&mut self, candidate: &Candidate, noise: Noise) -> Result<()> {
+    fn dismiss(&mut self, candidate: &TriageCandidate, noise: Noise) -> Result<()> {
         if candidate.anomaly.is_fault() {
             return self.write_as_it_is(candidate);
         }
@@ -321,8 +321,8 @@ impl<'a> Search<'a> {
         self.candidates().iter().try_for_each(|candidate| self.keep_unconfirmed(candidate, "the search has ended"))
     }
 
-    fn keep_unconfirmed(&mut self, candidate: &Candidate, why: &str) -> Result<()> {
-        let Candidate { sequence, anomaly } = candidate;
+    fn keep_unconfirmed(&mut self, candidate: &TriageCandidate, why: &str) -> Result<()> {
+        let TriageCandidate { sequence, anomaly } = candidate;
         if anomaly.is_fault() {
             return self.write_as_it_is(candidate);
         }

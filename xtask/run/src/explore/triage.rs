@@ -31,7 +31,7 @@ const CONFIRMATIONS: usize = 2;
 
 /// A program with an anomaly that nothing known explains.
 #[derive(Clone)]
-pub struct Candidate {
+pub struct TriageCandidate {
     pub sequence: Sequence,
     pub anomaly: Anomaly,
 }
@@ -71,7 +71,7 @@ pub struct Confirmer<'a> {
     pub cpus: u8,
 }
 
-impl Candidate {
+impl TriageCandidate {
     pub fn symptom(&self) -> String {
         self.anomaly.symptom(&self.sequence)
     }

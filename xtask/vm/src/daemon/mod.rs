@@ -40,7 +40,7 @@ struct DaemonRecord {
 }
 
 #[derive(Serialize)]
-pub struct Listing {
+pub struct GuestListing {
     pub name: String,
     pub cell: Option<String>,
     /// `running`, `starting`, `stale`, or a refusal.
@@ -71,8 +71,8 @@ fn names(cache: &Cache) -> Vec<String> {
     names
 }
 
-pub fn list(cache: &Cache) -> Vec<Listing> {
-    let describe = |name: String| -> Listing {
+pub fn list(cache: &Cache) -> Vec<GuestListing> {
+    let describe = |name: String| -> GuestListing {
         let daemon = Daemon::open(cache, &name);
         let cell = daemon.as_ref().ok().and_then(|daemon| daemon.record().ok()).map(|record| record.cell);
         let state = match daemon.and_then(|daemon| daemon.connect("control")) {
@@ -81,7 +81,7 @@ pub fn list(cache: &Cache) -> Vec<Listing> {
             Err(_) if cell.is_none() => "starting".to_owned(),
             Err(_) => "stale".to_owned(),
         };
-        Listing { name, cell, state }
+        GuestListing { name, cell, state }
     };
     names(cache).into_iter().map(describe).collect()
 }
