@@ -42,6 +42,17 @@ pub struct Anomaly {
     pub is_default: bool,
     /// Only a fault has one.
     pub origin: Option<FaultOrigin>,
+    pub grounds: Option<Grounds>,
+}
+
+/// The other readings from which an invariant has worked out what it expects. One of them may be the wrong one, so a
+/// check that took them for granted would still fail on a mended kernel.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Grounds {
+    /// Each reading, with the expectation that it met.
+    Given(Vec<(Subject, String)>),
+    /// The subject is at least their sum, less the slack.
+    Sum { terms: Vec<Subject>, slack: u64 },
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -64,7 +75,17 @@ pub fn blurred(text: &str) -> String {
 
 impl Anomaly {
     pub fn new(oracle: Oracle, after: usize, subject: Subject, expected: String, found: String) -> Anomaly {
-        Anomaly { oracle, after, subject, expected, found, promise: None, is_default: false, origin: None }
+        Anomaly {
+            oracle,
+            after,
+            subject,
+            expected,
+            found,
+            promise: None,
+            is_default: false,
+            origin: None,
+            grounds: None,
+        }
     }
 
     pub fn is_fault(&self) -> bool {

@@ -5,7 +5,7 @@ use peakrig_language::explore::{AFFINITY, Effect, RESPONSIVE, STATE};
 use peakrig_language::script::parse;
 use peakrig_language::{Check, Reading};
 
-use super::anomaly::{Anomaly, Oracle};
+use super::anomaly::{Anomaly, Grounds, Oracle};
 use super::sequence::{ROOT_CGROUP, Sequence, join};
 use super::state::{Effects, Subject, is_task, text_of};
 
@@ -27,6 +27,22 @@ fn shown(expectation: &str) -> &str {
         "\"\"" => "empty",
         "has pri" => "pri",
         _ => expectation.strip_prefix("words ").unwrap_or(expectation),
+    }
+}
+
+/// Adds the steps that read the grounds, and gives the expectation if it refers to them.
+fn read_grounds(grounds: &Grounds, steps: &mut Vec<String>) -> Option<String> {
+    match grounds {
+        Grounds::Given(readings) => {
+            steps.extend(readings.iter().filter_map(|(it, value)| Some(format!("given {} => {value}", it.step()?))));
+            None
+        }
+        Grounds::Sum { terms, slack } => {
+            let named = || terms.iter().filter_map(Subject::step).zip((1..).map(|number| format!("part{number}")));
+            steps.extend(named().map(|(step, name)| format!("{step} as {name}")));
+            let sum = named().map(|(_, name)| format!("${name}")).collect::<Vec<_>>().join("+");
+            Some(if *slack == 0 { format!(">= {sum}") } else { format!(">= {sum}-{slack}") })
+        }
     }
 }
 
@@ -86,7 +102,7 @@ impl Evidence {
     }
 
     fn steps(&self) -> Vec<String> {
-        let Evidence { sequence, anomaly: Anomaly { subject, expected, .. }, .. } = self;
+        let Evidence { sequence, anomaly: Anomaly { oracle, subject, expected, grounds, .. }, .. } = self;
         let mut steps = Vec::new();
         let counts_cpus =
             matches!(subject, Subject::Item { item, .. } if item == AFFINITY || item.starts_with("cpuset"));
@@ -103,7 +119,7 @@ impl Evidence {
             if is_last && let Subject::Notification { cgroup, file } = subject {
                 // An earlier notification may still be held back.
                 steps.push("settle".to_owned());
-                steps.extend([format!("open events {}", join(cgroup, file)), "read &events".to_owned()]);
+                steps.extend([format!("open events {}", join(cgroup, file)), "read &events as before".to_owned()]);
             }
             if is_last && *subject == Subject::Result {
                 steps.push(format!("{action} => {expected}"));
@@ -115,6 +131,11 @@ impl Evidence {
                 steps.push("settle".to_owned());
             }
         }
+        if let (Oracle::Invariant, Subject::Notification { cgroup, file }) = (oracle, subject) {
+            steps.push(format!("given read {} => not $before", join(cgroup, file)));
+        }
+        let expected =
+            grounds.as_ref().and_then(|grounds| read_grounds(grounds, &mut steps)).unwrap_or(expected.clone());
         // A notification may be held back for a moment.
         let until = if expected == "has pri" { "until " } else { "" };
         steps.extend(subject.step().map(|step| format!("{until}{step} => {expected}")));

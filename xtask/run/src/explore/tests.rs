@@ -323,3 +323,33 @@ fn a_finding_waits_where_the_kernel_goes_on_working_and_says_what_differs() {
     ];
     assert_eq!(steps.lines().map(str::trim).collect::<Vec<_>>(), expected);
 }
+
+#[test]
+fn the_check_of_an_invariant_reads_whatever_else_may_be_the_wrong_one() {
+    let last_steps = |lines: &[&str], unannounced: &[(&str, &str)], count: usize| {
+        let (sequence, mut effects) = run(lines);
+        effects[lines.len() - 1].unannounced = unannounced.iter().map(|&(it, file)| (it.into(), file.into())).collect();
+        let anomaly = invariants::breaches(&sequence, &effects).remove(0);
+        let evidence = Evidence { sequence, anomaly, effects: vec![effects], kernels: vec!["k".to_owned()], cpus: 3 };
+        let text = evidence.text("it").unwrap();
+        text.lines().skip(text.lines().count() - count).map(str::trim).collect::<Vec<_>>().join("; ")
+    };
+    let file = "hugetlb.2MB.rsvd.current";
+    let (start, spawn) = (format!("start; . {file} 0"), "spawn p in .; $p state S; $p cgroup $path");
+    assert_eq!(
+        last_steps(&[&start, spawn, &format!("mkdir a; a {file} 0"), &format!("mkdir b; b {file} 2097152")], &[], 3),
+        format!("read a/{file} as part1; read b/{file} as part2; read {file} => >= $part1+$part2")
+    );
+    assert_eq!(
+        last_steps(
+            &["start; . cpuset.cpus.effective 0", "mkdir a; a cpuset.cpus 1; a cpuset.cpus.effective 1"],
+            &[],
+            2
+        ),
+        "given read cpuset.cpus.effective => 0; read a/cpuset.cpus.effective => 0"
+    );
+    assert_eq!(
+        last_steps(&["start; . pids.events max 0", "mkdir a; . pids.events max 1"], &[(".", "pids.events")], 4),
+        "read &events as before; mkdir a; given read pids.events => not $before; until poll &events => has pri"
+    );
+}

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use peakrig_language::explore::{AFFINITY, STATE};
 
-use super::{Invariant, Moment, invariant};
+use super::{Invariant, Moment, Place, invariant};
 use crate::explore::compare::MARGIN;
 use crate::explore::files::{self, ReadingKind};
 use crate::explore::sequence::ROOT_CGROUP;
@@ -71,16 +71,15 @@ fn slack(file: &str) -> u64 {
 
 fn peaks(moment: &mut Moment<'_>) -> Option<()> {
     for (cgroup, file, stem) in ending(moment, "peak") {
-        let current = moment.state.number(cgroup, &format!("{stem}current"), None).unwrap_or(0);
-        moment.expect_at_least((cgroup, file, None), current.saturating_sub(slack(file)));
+        moment.expect_at_least_sum((cgroup, file, None), vec![(cgroup, &format!("{stem}current"), None)], slack(file));
     }
     None
 }
 
 fn usage_adds_up(moment: &mut Moment<'_>) -> Option<()> {
     for (cgroup, file, _) in ending(moment, "current") {
-        let sum: u64 = moment.state.children(cgroup).filter_map(|child| moment.state.number(child, file, None)).sum();
-        moment.expect_at_least((cgroup, file, None), sum.saturating_sub(slack(file)));
+        let children = moment.state.children(cgroup).map(|child| (child, file, None)).collect();
+        moment.expect_at_least_sum((cgroup, file, None), children, slack(file));
     }
     None
 }
@@ -91,9 +90,13 @@ fn events_add_up(moment: &mut Moment<'_>) -> Option<()> {
     let state = moment.state;
     for (cgroup, local, _) in ending(moment, ".events.local") {
         let file = local.strip_suffix(".local")?;
-        for (key, own) in fields(state.text(cgroup, local)?) {
-            let below: u64 = state.children(cgroup).filter_map(|child| state.number(child, file, Some(key))).sum();
-            moment.expect_at_least((cgroup, file, Some(key)), own.parse::<u64>().ok()? + below);
+        for (key, _) in fields(state.text(cgroup, local)?) {
+            let below = state.children(cgroup).map(|child| (child, file, Some(key)));
+            moment.expect_at_least_sum(
+                (cgroup, file, Some(key)),
+                below.chain([(cgroup, local, Some(key))]).collect(),
+                0,
+            );
         }
     }
     None
@@ -162,6 +165,11 @@ fn partitions<'a>(moment: &Moment<'a>) -> Vec<(&'a str, Cpus)> {
     valid.filter_map(|cgroup| Some((cgroup, cpus_in(moment.state, cgroup, EFFECTIVE)?))).collect()
 }
 
+/// What shows that a partition holds its CPUs.
+fn holding(partition: &str) -> [Place<'_>; 2] {
+    [(partition, PARTITION, None), (partition, EFFECTIVE, None)]
+}
+
 fn member_cpus(moment: &mut Moment<'_>) -> Option<()> {
     let partitions = partitions(moment);
     for (cgroup, parent) in moment.pairs() {
@@ -169,7 +177,7 @@ fn member_cpus(moment: &mut Moment<'_>) -> Option<()> {
         if partitions.iter().all(|(partition, _)| *partition != cgroup) {
             let parents = cpus_in(moment.state, parent, EFFECTIVE)?;
             let granted = Some(&asked & &parents).filter(|both| !both.is_empty()).unwrap_or(parents);
-            moment.expect_text((cgroup, EFFECTIVE, None), &list(&granted));
+            moment.expect_text_given((cgroup, EFFECTIVE, None), &list(&granted), &[(parent, EFFECTIVE, None)]);
         }
     }
     None
@@ -179,8 +187,10 @@ fn partition_is_exclusive(moment: &mut Moment<'_>) -> Option<()> {
     let partitions = partitions(moment);
     let root = cpus_in(moment.state, ROOT_CGROUP, EFFECTIVE).map(|cpus| (ROOT_CGROUP, cpus));
     for (other, theirs) in partitions.iter().chain(&root) {
-        let taken = partitions.iter().filter(|(partition, _)| partition != other).flat_map(|(_, cpus)| cpus);
-        moment.expect_text((other, EFFECTIVE, None), &list(&(theirs - &taken.copied().collect())));
+        let rivals = || partitions.iter().filter(|(partition, cpus)| partition != other && !cpus.is_disjoint(theirs));
+        let left = theirs - &rivals().flat_map(|(_, cpus)| cpus).copied().collect();
+        let given: Vec<_> = rivals().flat_map(|(partition, _)| holding(partition)).collect();
+        moment.expect_text_given((other, EFFECTIVE, None), &list(&left), &given);
     }
     None
 }
@@ -198,8 +208,10 @@ fn no_cpu_is_lost(moment: &mut Moment<'_>) -> Option<()> {
 
 fn isolated(moment: &mut Moment<'_>) -> Option<()> {
     let is_isolated = |(cgroup, _): &(&str, Cpus)| moment.state.text(cgroup, PARTITION) == Some("isolated");
-    let all: Cpus = partitions(moment).into_iter().filter(is_isolated).flat_map(|(_, cpus)| cpus).collect();
-    moment.expect_text((ROOT_CGROUP, "cpuset.cpus.isolated", None), &list(&all));
+    let isolated: Vec<_> = partitions(moment).into_iter().filter(is_isolated).collect();
+    let given: Vec<_> = isolated.iter().flat_map(|(partition, _)| holding(partition)).collect();
+    let all: Cpus = isolated.into_iter().flat_map(|(_, cpus)| cpus).collect();
+    moment.expect_text_given((ROOT_CGROUP, "cpuset.cpus.isolated", None), &list(&all), &given);
     None
 }
 

@@ -6,7 +6,7 @@ mod core;
 use peakrig_language::Reading;
 use peakrig_language::explore::Effect;
 
-use super::anomaly::{Anomaly, Oracle, Promise};
+use super::anomaly::{Anomaly, Grounds, Oracle, Promise};
 use super::compare::{self, Contrast};
 use super::sequence::{Action, FileWrite, ROOT_CGROUP, Sequence, is_within};
 use super::state::{State, Subject, exactly, text_of, word};
@@ -34,6 +34,7 @@ struct Moment<'a> {
     before: &'a State,
     state: &'a State,
     breaches: Vec<Contrast>,
+    grounds: Vec<(Subject, Grounds)>,
 }
 
 impl<'a> Moment<'a> {
@@ -87,6 +88,31 @@ impl<'a> Moment<'a> {
         );
     }
 
+    /// Those of the `terms` count that are numbers.
+    fn expect_at_least_sum(&mut self, place: Place<'_>, terms: Vec<Place<'_>>, slack: u64) {
+        let (count, state) = (self.breaches.len(), self.state);
+        let numbers = || {
+            terms.iter().filter_map(|&(owner, item, key)| Some((state.number(owner, item, key)?, (owner, item, key))))
+        };
+        self.expect_at_least(place, numbers().map(|(number, _)| number).sum::<u64>().saturating_sub(slack));
+        if self.breaches.len() > count {
+            self.grounds
+                .push((subject(place), Grounds::Sum { terms: numbers().map(|(_, it)| subject(it)).collect(), slack }));
+        }
+    }
+
+    /// `wanted` follows from what the `given` items read.
+    fn expect_text_given(&mut self, place: Place<'_>, wanted: &str, given: &[Place<'_>]) {
+        let count = self.breaches.len();
+        self.expect_text(place, wanted);
+        if self.breaches.len() > count {
+            let read = |&(owner, item, key): &Place<'_>| {
+                Some((subject((owner, item, key)), word(self.state.field(owner, item, key)?)))
+            };
+            self.grounds.push((subject(place), Grounds::Given(given.iter().filter_map(read).collect())));
+        }
+    }
+
     fn expect_at_most(&mut self, place: Place<'_>, most: u64) {
         self.expect(place, |text| text.parse().ok().is_none_or(|number: u64| number <= most), || format!("<= {most}"));
     }
@@ -108,6 +134,10 @@ impl<'a> Moment<'a> {
 /// A cgroup or a task, one of its items, and perhaps a key.
 type Place<'a> = (&'a str, &'a str, Option<&'a str>);
 
+fn subject((owner, item, key): Place<'_>) -> Subject {
+    Subject::item(owner, item, key)
+}
+
 /// In the order of the steps. A breach that lasts is given once.
 pub fn breaches(sequence: &Sequence, effects: &[Effect]) -> Vec<Anomaly> {
     let (mut state, mut anomalies) = (State::default(), Vec::<Anomaly>::new());
@@ -116,15 +146,17 @@ pub fn breaches(sequence: &Sequence, effects: &[Effect]) -> Vec<Anomaly> {
         state.apply(effect);
         let index = after.checked_sub(1);
         let (action, write) = (index.map(|it| &sequence.actions[it]), index.and_then(|it| sequence.write(it)));
-        let mut moment =
-            Moment { sequence, action, write, effect, before: &before, state: &state, breaches: Vec::new() };
+        let (breaches, grounds) = Default::default();
+        let mut moment = Moment { sequence, action, write, effect, before: &before, state: &state, breaches, grounds };
         for Invariant { promise, breaches } in core::INVARIANTS.iter().chain(controllers::INVARIANTS) {
             breaches(&mut moment);
+            let grounds = std::mem::take(&mut moment.grounds);
             for (subject, expected, found) in moment.breaches.drain(..) {
                 let promise = Some(*promise);
+                let grounds = grounds.iter().find(|(of, _)| *of == subject).map(|(_, grounds)| grounds.clone());
                 if !anomalies.iter().any(|earlier| earlier.subject == subject && earlier.promise == promise) {
-                    anomalies
-                        .push(Anomaly { promise, ..Anomaly::new(Oracle::Invariant, after, subject, expected, found) });
+                    let plain = Anomaly::new(Oracle::Invariant, after, subject, expected, found);
+                    anomalies.push(Anomaly { promise, grounds, ..plain });
                 }
             }
         }
