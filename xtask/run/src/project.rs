@@ -31,6 +31,9 @@ impl Project {
     pub fn find(given: Option<&Path>) -> Result<Project> {
         let here = std::env::current_dir()?;
         let file = given.map(|path| here.join(path)).or_else(nearest_matrix);
+        // Every command waits for both, and they take about as long.
+        let images = file.as_ref().map(|file| file.with_file_name("images"));
+        let pins = std::thread::spawn(move || Pins::load(images.as_deref()));
         let matrix: Matrix = match &file {
             None => built_in_matrix()?,
             Some(path) if path.metadata().is_ok_and(|found| !found.is_file() || found.len() > matrix::LARGEST_FILE) => {
@@ -46,7 +49,7 @@ impl Project {
                     .map_err(|error| bad_input!("{}:{error}", path.display()))?
             }
         };
-        let pins = Pins::load(file.as_ref().map(|file| file.with_file_name("images")).as_deref())?;
+        let pins = pins.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))?;
         Ok(Project { file, matrix, pins })
     }
 
