@@ -58,7 +58,7 @@ enum Done {
     Learnt(Sequence, Result<Tested>),
     /// Nothing, if the time was over before its turn.
     Ran(Sequence, Option<Result<Tested>>),
-    Triaged(TriageCandidate, Result<Triaged>),
+    Triaged(Box<(TriageCandidate, Result<Triaged>)>),
 }
 
 /// Explores one kernel, or the differences of two.
@@ -166,7 +166,7 @@ impl<'a> Search<'a> {
         let causes = self.causes.clone();
         Some(Box::new(move |tester| {
             let triaged = candidate.triage(tester, confirmer, &causes, limits);
-            Done::Triaged(candidate, triaged)
+            Done::Triaged(Box::new((candidate, triaged)))
         }))
     }
 
@@ -189,7 +189,7 @@ impl<'a> Search<'a> {
                 Ok(())
             }
             Done::Ran(sequence, tested) => tested.map_or(Ok(()), |tested| self.count(&sequence, tested)),
-            Done::Triaged(candidate, triaged) => self.conclude(&candidate, triaged),
+            Done::Triaged(done) => self.conclude(&done.0, done.1),
         }
     }
 
