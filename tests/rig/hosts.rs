@@ -90,6 +90,19 @@ fn a_swappiness_of_zero_holds_back_only_natural_reclaim() {
     passes(through(&mut shell, "", "--reclaim natural"));
 }
 
+/// On 6.12 a neighbour's charge takes the workload's cached batch away, so that each page is a charge of its own.
+#[test]
+fn natural_reclaim_sees_that_nothing_swaps_beside_a_busy_neighbour() {
+    let place = Place::new();
+    let mut shell = Shell::in_cell(&place, "--kernel 6.12");
+    shell.run("sysctl -w vm.swappiness=0; mkdir /sys/fs/cgroup/neighbour").exits(0);
+    shell.run("echo +memory > /sys/fs/cgroup/cgroup.subtree_control").exits(0);
+    let neighbour = "echo 0 > /sys/fs/cgroup/neighbour/cgroup.procs; while sleep 0.1; do :; done";
+    shell.run(&format!("sh -c '{neighbour}' > /dev/null 2>&1 &")).exits(0);
+    assert_eq!(codes(&report(shell.run("peakrig-probe probe --json --reclaim natural"), 3)), ["no-swap-out"]);
+    shell.run("kill $!").exits(0);
+}
+
 #[test]
 fn pids_max_counts_where_the_probe_forks() {
     let place = Place::new();

@@ -57,7 +57,7 @@ impl LiveKernel {
     }
 
     fn order(&mut self, order: WorkloadStep) -> Result<bool> {
-        self.workload.as_mut().context("no workload is running")?.order(order, &self.deadline)
+        self.workload.as_mut().context("no workload is running")?.order(order, &mut self.deadline)
     }
 }
 

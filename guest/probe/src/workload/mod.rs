@@ -3,6 +3,7 @@
 //! It is a fork, so that the probe's own memory stays out of the measured cgroup. Between orders
 //! it is blocked in `read`, which holds it still while the files are read.
 
+mod high;
 mod region;
 mod worker;
 
@@ -31,20 +32,28 @@ pub enum WorkloadStep {
     Fall,
 }
 
-/// Whether usage got where it was meant to, or what went wrong.
-type WorkloadReply = Result<bool, Shortage>;
+#[derive(Serialize, Deserialize)]
+struct StepDone {
+    /// Whether usage got where it was meant to.
+    reached: bool,
+    /// How long the workload's own `memory.high` held it up, which is none of the host's doing.
+    self_throttled: Duration,
+}
+
+type WorkloadReply = Result<StepDone, Shortage>;
 
 /// The deadline of a whole run. It counts only the time in which neither the probe nor the workload
-/// had a CPU, so it ends a run that is throttled, and not one on a slow processor.
+/// had a CPU, so it ends a run that the host throttles, and not one on a slow processor.
 #[derive(Clone)]
 pub struct StallDeadline {
     start: Instant,
     workspace: PathBuf,
+    self_throttled: Duration,
 }
 
 impl StallDeadline {
     pub fn new(workspace: &Path) -> StallDeadline {
-        StallDeadline { start: Instant::now(), workspace: workspace.to_owned() }
+        StallDeadline { start: Instant::now(), workspace: workspace.to_owned(), self_throttled: Duration::ZERO }
     }
 
     fn has_run_out(&self) -> bool {
@@ -53,7 +62,8 @@ impl StallDeadline {
             let probe = ClockId::CLOCK_PROCESS_CPUTIME_ID.now().map(Duration::from).unwrap_or_default();
             Duration::from_micros(workload) + probe
         };
-        self.start.elapsed() > STALL_LIMIT && self.start.elapsed() > STALL_LIMIT + ran()
+        let elapsed = self.start.elapsed().saturating_sub(self.self_throttled);
+        elapsed > STALL_LIMIT && elapsed > STALL_LIMIT + ran()
     }
 }
 
@@ -71,7 +81,7 @@ impl Workload {
         Ok(Workload(fork))
     }
 
-    pub fn order(&mut self, order: WorkloadStep, deadline: &StallDeadline) -> Result<bool> {
+    pub fn order(&mut self, order: WorkloadStep, deadline: &mut StallDeadline) -> Result<bool> {
         let mut line = &self.0.line;
         line.write_all((serde_json::to_string(&order)? + "\n").as_bytes())?;
         let start = Instant::now();
@@ -91,6 +101,8 @@ impl Workload {
                 Err(error) => return Err(error.into()),
             }
         }
-        Ok(serde_json::from_slice::<WorkloadReply>(&reply)??)
+        let done = serde_json::from_slice::<WorkloadReply>(&reply)??;
+        deadline.self_throttled += done.self_throttled;
+        Ok(done.reached)
     }
 }

@@ -15,8 +15,9 @@ use peakrig_peaks::criteria::Scale;
 use peakrig_peaks::problem::{Resource, Shortage};
 use peakrig_peaks::protocol::{File, Pair, Reclaim};
 
+use super::high::MemoryHigh;
 use super::region::Region;
-use super::{WorkloadReply, WorkloadStep};
+use super::{StepDone, WorkloadReply, WorkloadStep};
 use crate::cgroup;
 use crate::interrupt::wait_for;
 use crate::runner::shortage_behind;
@@ -30,7 +31,10 @@ pub fn serve(mut line: &UnixStream, probe: Pid, dir: &Path, scale: Scale, reclai
     for order in BufReader::new(line).lines() {
         let order = serde_json::from_str(&order?)?;
         let reply: WorkloadReply = match &mut worker {
-            Ok(worker) => worker.obey(order).map_err(shortage),
+            Ok(worker) => worker
+                .obey(order)
+                .map_err(shortage)
+                .map(|reached| StepDone { reached, self_throttled: std::mem::take(&mut worker.self_throttled) }),
             Err(shortage) => Err(shortage.clone()),
         };
         line.write_all((serde_json::to_string(&reply)? + "\n").as_bytes())?;
@@ -45,6 +49,8 @@ struct MemoryWorker<'a> {
     counters: Pair<Option<fs::File>>,
     held: Pair<Option<Region>>,
     spike: Option<Spike>,
+    /// Since the last reply.
+    self_throttled: Duration,
 }
 
 struct Spike {
@@ -72,7 +78,15 @@ impl<'a> MemoryWorker<'a> {
         cgroup::write(dir, "cgroup.procs", "0")?;
         // Entering a cpuset can widen the affinity again.
         stay_on_this_cpu()?;
-        Ok(MemoryWorker { dir, scale, reclaim, counters, held: Pair::default(), spike: None })
+        Ok(MemoryWorker {
+            dir,
+            scale,
+            reclaim,
+            counters,
+            held: Pair::default(),
+            spike: None,
+            self_throttled: Duration::ZERO,
+        })
     }
 
     fn usage(&self, file: File) -> Result<u64> {
@@ -110,7 +124,7 @@ impl<'a> MemoryWorker<'a> {
         }
     }
 
-    fn charge(&self, file: File, bytes: u64) -> Result<Region> {
+    fn charge(&mut self, file: File, bytes: u64) -> Result<Region> {
         let populated = || -> Result<Region> { Region::map(bytes, self.scale.page_size, MapFlags::MAP_POPULATE) };
         if file == File::Memory {
             // Reclaim during the charge would leave a peak that no step has seen.
@@ -137,31 +151,39 @@ impl<'a> MemoryWorker<'a> {
     }
 
     /// Allocates past `memory.high` until `bytes` have gone to swap, or reclaim shows that it cannot.
-    fn overflow(&self, bytes: u64) -> Result<Region> {
+    fn overflow(&mut self, bytes: u64) -> Result<Region> {
         let window = self.scale.reclaim_window();
         let (goal, high) = (self.usage(File::Swap)? + bytes, self.usage(File::Memory)? + window);
         let mut region = Region::map(bytes + 3 * window, self.scale.page_size, MapFlags::empty())?;
         let stride = (self.scale.batches(1) / self.scale.page_size / 2) as usize;
-        cgroup::write(self.dir, "memory.high", &high.to_string())?;
+        let limit = MemoryHigh::open(self.dir, high)?;
         for page in (0..region.pages).step_by(stride) {
-            if self.usage(File::Swap)? >= goal || !self.comes_down(high, high + window)? {
+            if self.usage(File::Swap)? >= goal || !self.comes_down(&limit, high + window)? {
                 break;
             }
+            // One page charges a whole batch, and makes the kernel reclaim as much. If reclaim is behind already,
+            // it would only be throttled.
+            let throttled = limit.during(|| {
+                if self.usage(File::Memory)? <= high {
+                    region.write(page..page + 1);
+                }
+                Ok(())
+            })?;
+            self.self_throttled += throttled;
             region.write(page..page + stride);
         }
-        cgroup::write(self.dir, "memory.high", "max")?;
         region.free_present()?;
         Ok(region)
     }
 
     /// Whether memory is at most `most`, or gets there once the disk has caught up with reclaim.
-    fn comes_down(&self, high: u64, most: u64) -> Result<bool> {
+    fn comes_down(&self, limit: &MemoryHigh, most: u64) -> Result<bool> {
         let is_down = || Ok::<_, anyhow::Error>(self.usage(File::Memory)? <= most);
         let being_written = || cgroup::keyed(&self.dir.join("memory.stat"), "swapcached").unwrap_or_default();
         wait_for(SETTLE_LIMIT, || {
             // Setting the limit again reclaims what has been written meanwhile.
             Ok(is_down()? || {
-                cgroup::write(self.dir, "memory.high", &high.to_string())?;
+                limit.reclaim()?;
                 is_down()? || being_written() <= self.scale.batches(1) / 4
             })
         })?;
