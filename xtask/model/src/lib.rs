@@ -16,6 +16,7 @@ pub mod explained;
 pub mod family;
 pub mod fault;
 pub mod finding;
+mod glob;
 pub mod layout;
 pub mod matrix;
 pub mod outcome;

@@ -1,6 +1,5 @@
 //! Faults that the user has named as known, and what they leave unchecked.
 
-use globset::Glob;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
@@ -30,12 +29,12 @@ impl Excused {
 
 /// Checks a glob over signatures.
 pub fn glob(text: &str) -> Result<String, String> {
-    Glob::new(text).map(|_| text.to_owned()).map_err(|error| error.to_string())
+    crate::glob::compile(text).map(|_| text.to_owned()).map_err(|error| error.to_string())
 }
 
 pub fn matches(glob: &str, fault: &Fault) -> bool {
     let names = [fault.signature(), fault.identity()];
-    Glob::new(glob).is_ok_and(|glob| names.iter().any(|name| glob.compile_matcher().is_match(name)))
+    crate::glob::compile(glob).is_ok_and(|glob| names.iter().any(|name| glob.is_match(name)))
 }
 
 /// Splits `faults` into those that count, and those that `globs` excuse. What a guest died of always counts.

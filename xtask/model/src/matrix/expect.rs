@@ -47,7 +47,7 @@ impl ExpectedVerdict {
     /// A glob that is too large to compile matches nothing, which [`Matrix::check_expectations`] refuses.
     fn matchers(&self) -> &(GlobSet, GlobSet) {
         self.matchers.get_or_init(|| {
-            let probes = Glob::new(&self.probe.1).and_then(|glob| GlobSet::new([glob]));
+            let probes = crate::glob::compile(&self.probe.1);
             (matcher(&self.pattern.1).unwrap_or_default(), probes.unwrap_or_default())
         })
     }
@@ -123,7 +123,7 @@ impl Matrix {
             let probes = owners.unwrap_or(Ok(probes))?;
             if !kernels.iter().any(|kernel| set_ups.iter().any(|rest| cells.is_match(format!("{kernel}{rest}")))) {
                 let misspelt = |(part, (axis, values)): (&str, (&str, &[&str]))| {
-                    let glob = Glob::new(part).ok()?.compile_matcher();
+                    let glob = crate::glob::compile(part).ok()?;
                     (!values.iter().any(|value| glob.is_match(value))).then(|| unknown(axis, part, values))
                 };
                 let hint = pattern.split('/').zip(axes).find_map(misspelt);

@@ -13,7 +13,6 @@ use std::cmp::Reverse;
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-use globset::{Glob, GlobSet};
 use indexmap::IndexMap;
 
 use super::arch::Arch;
@@ -115,9 +114,7 @@ impl Matrix {
 
     /// The probes that a name or a glob means; at least one.
     pub fn matching(&self, pattern: &str) -> Result<Vec<Probe>, BadInput> {
-        // A set compiles no regular expression for a name or a prefix.
-        let glob =
-            Glob::new(pattern).and_then(|glob| GlobSet::new([glob])).map_err(|error| BadInput(error.to_string()))?;
+        let glob = crate::glob::compile(pattern).map_err(|error| BadInput(error.to_string()))?;
         let found: Vec<Probe> = self.probes.values().filter(|probe| glob.is_match(probe.name())).cloned().collect();
         if found.is_empty() { self.probe(pattern).map(|probe| vec![probe.clone()]) } else { Ok(found) }
     }

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::str::FromStr;
 
 use anyhow::Result;
-use globset::{Glob, GlobSet};
+use globset::GlobSet;
 use indexmap::IndexMap;
 use peakrig_wire::axes::{Delegation, Swap};
 use schemars::JsonSchema;
@@ -39,10 +39,7 @@ pub struct Pattern {
 
 impl Pattern {
     pub fn new(text: &str) -> Pattern {
-        Pattern {
-            text: text.to_owned(),
-            glob: Glob::new(text).and_then(|glob| GlobSet::new([glob])).unwrap_or_default(),
-        }
+        Pattern { text: text.to_owned(), glob: crate::glob::compile(text).unwrap_or_default() }
     }
 
     pub fn as_str(&self) -> &str {

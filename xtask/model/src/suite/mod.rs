@@ -10,7 +10,6 @@ mod tests;
 
 use std::collections::HashMap;
 
-use globset::Glob;
 use peakrig_base::text::{head, plain};
 use peakrig_peaks::reason::Verdict;
 use schemars::JsonSchema;
@@ -142,7 +141,7 @@ impl Suite {
         if let Some(test) = self.tests.iter().find(|test| test.name == pattern) {
             return vec![test];
         }
-        let Ok(glob) = Glob::new(pattern).and_then(|glob| globset::GlobSet::new([glob])) else { return Vec::new() };
+        let Ok(glob) = crate::glob::compile(pattern) else { return Vec::new() };
         self.tests.iter().filter(|test| glob.is_match(&test.name)).collect()
     }
 
