@@ -325,8 +325,10 @@ impl Vm {
 
     /// Fails if the kernel has reported a stall that may be the host's doing.
     pub(crate) fn rule_out_starvation(&self) -> Result<()> {
-        let (faults, _) = known::split(self.all_faults(), &self.known_faults, false);
-        let Some(stall) = faults.iter().find(|fault| self.qemu.watch.is_the_hosts(fault)) else { return Ok(()) };
+        let mut stalls = self.all_faults();
+        stalls.retain(|fault| self.qemu.watch.is_the_hosts(fault));
+        let (unknown, _) = known::split(stalls, &self.known_faults, false);
+        let Some(stall) = unknown.first() else { return Ok(()) };
         anyhow::bail!("{STARVED}, so the kernel's `{}` proves nothing", stall.signature())
     }
 
