@@ -36,7 +36,7 @@ fn refusal_changes_nothing(moment: &mut Moment<'_>) -> Option<()> {
     // A charge that is refused may have called the OOM killer first.
     moment.errno().filter(|errno| !matches!(*errno, "DEAD" | "ENOMEM"))?;
     for (owner, item, _) in moment.effect.changes.iter().filter(|(_, item, _)| !files::facts(item).is_cumulative) {
-        moment.breaches.extend(contrast_item([moment.before, moment.state], owner, item));
+        moment.report(contrast_item([moment.before, moment.state], owner, item));
     }
     None
 }
@@ -46,7 +46,7 @@ fn write_stays_in_its_cgroup(moment: &mut Moment<'_>) -> Option<()> {
         moment.write.filter(|write| !matches!(write.file, "cgroup.procs" | "cgroup.threads" | "cgroup.type"))?;
     for (owner, item, _) in &moment.effect.changes {
         if item == write.file && owner != write.cgroup && item != "cpuset.cpus.partition" {
-            moment.breaches.extend(contrast_item([moment.before, moment.state], owner, item));
+            moment.report(contrast_item([moment.before, moment.state], owner, item));
         }
     }
     None
@@ -60,7 +60,9 @@ fn counts_never_fall(moment: &mut Moment<'_>) -> Option<()> {
         let Some(before) = before.filter(|_| !item.ends_with("current")) else { continue };
         let keyed = fields(before).map(|(key, value)| (Some(key), value));
         for (key, value) in keyed.chain([(None, before)]) {
-            value.parse().into_iter().for_each(|least| moment.expect_at_least((owner, item, key), least));
+            if let Ok(least) = value.parse() {
+                moment.expect_at_least((owner, item, key), least);
+            }
         }
     }
     None
@@ -200,7 +202,7 @@ fn files_follow(moment: &mut Moment<'_>) -> Option<()> {
                 _ => continue,
             };
             let subject = Subject::Presence { cgroup: cgroup.to_owned(), file: file.clone() };
-            moment.breaches.push((subject, expected.to_owned(), found.to_owned()));
+            moment.report([(subject, expected.to_owned(), found.to_owned())]);
         }
     }
     None
@@ -238,7 +240,7 @@ fn notified(moment: &mut Moment<'_>) -> Option<()> {
     for (cgroup, file) in &moment.effect.unannounced {
         if matches!(moment.state.reading(cgroup, file), Some(Reading::Value(_))) {
             let subject = Subject::Notification { cgroup: cgroup.clone(), file: file.clone() };
-            moment.breaches.push((subject, "has pri".to_owned(), "none".to_owned()));
+            moment.report([(subject, "has pri".to_owned(), "none".to_owned())]);
         }
     }
     None

@@ -33,8 +33,13 @@ struct Moment<'a> {
     effect: &'a Effect,
     before: &'a State,
     state: &'a State,
-    breaches: Vec<Contrast>,
-    grounds: Vec<(Subject, Grounds)>,
+    breaches: Vec<Breach>,
+}
+
+struct Breach {
+    contrast: Contrast,
+    /// The other readings that the expectation follows from.
+    grounds: Option<Grounds>,
 }
 
 impl<'a> Moment<'a> {
@@ -61,16 +66,25 @@ impl<'a> Moment<'a> {
         if let Some(Reading::Errno(errno)) = &self.effect.result { Some(errno) } else { None }
     }
 
-    /// An item that is there must pass `holds`, which `expected` says in the language.
-    fn expect(&mut self, (owner, item, key): Place<'_>, holds: impl Fn(&str) -> bool, expected: impl Fn() -> String) {
-        if let Some(text) = self.state.field(owner, item, key).filter(|text| !holds(text)) {
-            let found = exactly(item, &Reading::Value(text.to_owned()));
-            self.breaches.push((Subject::item(owner, item, key), expected(), found));
-        }
+    fn report(&mut self, contrasts: impl IntoIterator<Item = Contrast>) {
+        self.breaches.extend(contrasts.into_iter().map(|contrast| Breach { contrast, grounds: None }));
     }
 
-    fn expect_text(&mut self, place: Place<'_>, wanted: &str) {
-        self.expect(place, |text| text == wanted, || word(wanted));
+    /// An item that is there must pass `holds`, which `expected` says in the language. Gives the breach if it does not.
+    fn expect(
+        &mut self,
+        place: Place<'_>,
+        holds: impl Fn(&str) -> bool,
+        expected: impl Fn() -> String,
+    ) -> Option<&mut Breach> {
+        let (owner, item, key) = place;
+        let text = self.state.field(owner, item, key).filter(|text| !holds(text))?;
+        self.report([(subject(place), expected(), exactly(item, &Reading::Value(text.to_owned())))]);
+        self.breaches.last_mut()
+    }
+
+    fn expect_text(&mut self, place: Place<'_>, wanted: &str) -> Option<&mut Breach> {
+        self.expect(place, |text| text == wanted, || word(wanted))
     }
 
     fn expect_words(&mut self, place: Place<'_>, wanted: &[&str]) {
@@ -80,36 +94,30 @@ impl<'a> Moment<'a> {
         self.expect(place, holds, || if wanted.is_empty() { word("") } else { format!("words {}", wanted.join(" ")) });
     }
 
-    fn expect_at_least(&mut self, place: Place<'_>, least: u64) {
-        self.expect(
-            place,
-            |text| text.parse().ok().is_none_or(|number: u64| number >= least),
-            || format!(">= {least}"),
-        );
+    fn expect_at_least(&mut self, place: Place<'_>, least: u64) -> Option<&mut Breach> {
+        self.expect(place, |text| text.parse().ok().is_none_or(|number: u64| number >= least), || format!(">= {least}"))
     }
 
     /// Those of the `terms` count that are numbers.
     fn expect_at_least_sum(&mut self, place: Place<'_>, terms: Vec<Place<'_>>, slack: u64) {
-        let (count, state) = (self.breaches.len(), self.state);
+        let state = self.state;
         let numbers = || {
             terms.iter().filter_map(|&(owner, item, key)| Some((state.number(owner, item, key)?, (owner, item, key))))
         };
-        self.expect_at_least(place, numbers().map(|(number, _)| number).sum::<u64>().saturating_sub(slack));
-        if self.breaches.len() > count {
-            self.grounds
-                .push((subject(place), Grounds::Sum { terms: numbers().map(|(_, it)| subject(it)).collect(), slack }));
+        let least = numbers().map(|(number, _)| number).sum::<u64>().saturating_sub(slack);
+        if let Some(breach) = self.expect_at_least(place, least) {
+            breach.grounds = Some(Grounds::Sum { terms: numbers().map(|(_, it)| subject(it)).collect(), slack });
         }
     }
 
     /// `wanted` follows from what the `given` items read.
     fn expect_text_given(&mut self, place: Place<'_>, wanted: &str, given: &[Place<'_>]) {
-        let count = self.breaches.len();
-        self.expect_text(place, wanted);
-        if self.breaches.len() > count {
+        let state = self.state;
+        if let Some(breach) = self.expect_text(place, wanted) {
             let read = |&(owner, item, key): &Place<'_>| {
-                Some((subject((owner, item, key)), word(self.state.field(owner, item, key)?)))
+                Some((subject((owner, item, key)), word(state.field(owner, item, key)?)))
             };
-            self.grounds.push((subject(place), Grounds::Given(given.iter().filter_map(read).collect())));
+            breach.grounds = Some(Grounds::Given(given.iter().filter_map(read).collect()));
         }
     }
 
@@ -122,11 +130,7 @@ impl<'a> Moment<'a> {
         if let Some(result) = &self.effect.result
             && if is_hit { self.is_done() } else { self.errno() == Some(errno) }
         {
-            self.breaches.push((
-                Subject::Result,
-                if is_hit { errno } else { "ok" }.to_owned(),
-                compare::result(result),
-            ));
+            self.report([(Subject::Result, if is_hit { errno } else { "ok" }.to_owned(), compare::result(result))]);
         }
     }
 }
@@ -146,14 +150,12 @@ pub fn breaches(sequence: &Sequence, effects: &[Effect]) -> Vec<Anomaly> {
         state.apply(effect);
         let index = after.checked_sub(1);
         let (action, write) = (index.map(|it| &sequence.actions[it]), index.and_then(|it| sequence.write(it)));
-        let (breaches, grounds) = Default::default();
-        let mut moment = Moment { sequence, action, write, effect, before: &before, state: &state, breaches, grounds };
+        let mut moment =
+            Moment { sequence, action, write, effect, before: &before, state: &state, breaches: Vec::new() };
         for Invariant { promise, breaches } in core::INVARIANTS.iter().chain(controllers::INVARIANTS) {
             breaches(&mut moment);
-            let grounds = std::mem::take(&mut moment.grounds);
-            for (subject, expected, found) in moment.breaches.drain(..) {
+            for Breach { contrast: (subject, expected, found), grounds } in moment.breaches.drain(..) {
                 let promise = Some(*promise);
-                let grounds = grounds.iter().find(|(of, _)| *of == subject).map(|(_, grounds)| grounds.clone());
                 if !anomalies.iter().any(|earlier| earlier.subject == subject && earlier.promise == promise) {
                     let plain = Anomaly::new(Oracle::Invariant, after, subject, expected, found);
                     anomalies.push(Anomaly { promise, grounds, ..plain });
