@@ -120,7 +120,7 @@ impl Anomaly {
             Subject::Item { item, .. } if item.ends_with("current") => false,
             Subject::Item { item, .. } => self.is_default || files::facts(item).is_cumulative || item == "cgroup.stat",
             Subject::Result if sequence.actions[self.after - 1].verb == "read" => true,
-            Subject::Result => matches!(&*area, "task.cgroup" | "memory.reclaim" | "memory.peak"),
+            Subject::Result => matches!(&*area, "task.cgroup" | "memory.peak"),
             Subject::Presence { .. } => false,
             Subject::Notification { .. } | Subject::KernelLog => true,
         };

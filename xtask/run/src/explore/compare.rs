@@ -68,8 +68,9 @@ fn contrast_results(sequence: &Sequence, index: usize, old: &Reading, new: &Read
         return Some((Subject::Result, old, new));
     }
     // How much can be reclaimed differs from run to run.
-    let is_luck = |reading: &Reading| action.word(0).ends_with("memory.reclaim") && result(reading) == "EAGAIN";
-    (old != new && !is_luck(old) && !is_luck(new)).then(|| (Subject::Result, result(old), result(new)))
+    let has_tried = |reading: &Reading| matches!(&*result(reading), "ok" | "EAGAIN");
+    let is_luck = action.word(0).ends_with("memory.reclaim") && has_tried(old) && has_tried(new);
+    (old != new && !is_luck).then(|| (Subject::Result, result(old), result(new)))
 }
 
 /// Whether the last action may start reclaim, with more than one holder of memory to take from.

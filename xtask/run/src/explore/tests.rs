@@ -171,6 +171,16 @@ fn kernels_differ_in_results_keys_that_both_have_and_amounts_beyond_the_margin()
 }
 
 #[test]
+fn a_refused_reclaim_differs_from_a_short_one_and_explains_the_events_after_it() {
+    let (sequence, short) = run(&["start", "write memory.reclaim 4M => EAGAIN"]);
+    let against = |step: &str| compare::differences(&sequence, &run(&["start", step]).1, &short);
+    assert_eq!(against("write memory.reclaim 4M"), []);
+    let refused = against("write memory.reclaim 4M => EINVAL");
+    assert_eq!(told(&refused), ["1: the last step's result is EAGAIN, not EINVAL"]);
+    assert_eq!(refused[0].reach(&sequence), "memory.");
+}
+
+#[test]
 fn the_victim_of_the_oom_killer_is_compared_only_if_it_had_no_choice() {
     let differences = |second: &str| {
         let side = |last: &str| {
