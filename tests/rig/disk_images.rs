@@ -50,7 +50,8 @@ const IMAGE: &str = "--kernel image:small.qcow2";
 
 #[test]
 fn an_image_boots_by_itself_is_saved_and_never_changes() {
-    let place = Place::new();
+    // A trial of KVM, which can come due at any run, boots a guest too.
+    let place = Place::new().env("PEAKRIG_ACCEL", "tcg");
     make_image(&place, "exec /usr/lib/systemd/systemd");
     let before = fs::read(place.path("small.qcow2")).unwrap();
     let script = "grep -o its.own /proc/cmdline; cat /proc/1/comm /proc/self/cgroup; \

@@ -47,7 +47,8 @@ fn a_shared_file_has_its_attributes_and_the_guest_knows_its_name() {
 
 #[test]
 fn a_long_tmpdir_works_and_a_missing_one_is_named_and_costs_no_state() {
-    let place = Place::new();
+    // A trial of KVM, which can come due at any run, boots a guest too.
+    let place = Place::new().env("PEAKRIG_ACCEL", "tcg");
     let run =
         |tmpdir: &str| place.shell(&format!("TMPDIR=\"$PWD/{tmpdir}\" \"$PEAKRIG\" {EXEC} --share .:/in -- true"));
     let long = "t".repeat(120);

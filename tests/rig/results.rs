@@ -7,7 +7,7 @@ use nix::sys::signal::{Signal, kill};
 use serde_json::{Value, json};
 
 use crate::support::archive::listing;
-use crate::support::{Outcome, Place, column, eventually};
+use crate::support::{Outcome, Place, column};
 
 const WARN: &str = "echo '<4>------------[ cut here ]------------' > /dev/kmsg";
 
@@ -113,21 +113,11 @@ fn a_fault_is_known_by_its_place() {
 fn a_timeout_is_behaviour_only_if_the_guest_still_answers() {
     let place = Place::with_matrix(&matrix("echo started > /dev/kmsg; sleep 1000", "    timeout: 8s\n"));
     place.run("exec --swap none -- true").exits(0);
-    let mut command = place.command("run --bless --json --boot-timeout 15s");
-    let rig = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-    // By its first pause of a whole second, the guest sleeps in the probe.
-    let busy = || {
-        let qemu = *place.processes("qemu-system").first()?;
-        let stat = std::fs::read_to_string(format!("/proc/{qemu}/stat")).ok()?;
-        Some((qemu, stat.split(' ').skip(13).take(2).map(|ticks| ticks.parse::<u64>().unwrap()).sum::<u64>()))
-    };
-    eventually("the guest rests", || {
-        let before = busy();
-        std::thread::sleep(std::time::Duration::from_secs(1));
-        before.zip(busy()).is_some_and(|((_, before), (qemu, after))| {
-            before > 10 && after <= before + 2 && kill(qemu, Signal::SIGSTOP).is_ok()
-        })
-    });
+    let mut command = place.command("run -v --bless --json --boot-timeout 15s");
+    let mut rig = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+    let mut log = BufReader::new(rig.stderr.as_mut().unwrap()).lines().map(Result::unwrap);
+    assert!(log.any(|line| line.contains("console:") && line.ends_with("] started")));
+    kill(place.processes("qemu-system")[0], Signal::SIGSTOP).unwrap();
     let record = &Outcome::from(rig.wait_with_output().unwrap()).exits(4).json()["cells"][0];
     assert_eq!(json!([record["status"], record["outcome"], record["retried"]]), json!(["error", "rig-error", null]));
     assert!(record["message"].as_str().unwrap().contains("the guest no longer answers"), "{record}");
