@@ -147,6 +147,15 @@ fn the_hosts_programs_run_as_the_cells_user_under_systemd_and_in_its_containers(
     }
 }
 
+/// 7.0 has no overlayfs, and fuse-overlayfs goes by inode numbers, which the host's file systems share.
+#[test]
+fn proc_and_sys_stay_mounted_while_the_hosts_files_change() {
+    let churn = "while [ ! -e done ]; do echo > file; chmod 600 file; rm file; sleep 0.1; done &";
+    let look = "for _ in 1 2 3 4; do ls /proc/cmdline /sys/kernel /dev/null; sleep 0.5; done";
+    let exec = format!("\"$PEAKRIG\" exec --kernel 7.0 --delegation systemd-user --host-root -- sh -ec '{look}'");
+    Place::new().shell(&format!("{churn} {exec}; status=$?; touch done; wait; exit $status")).exits(0);
+}
+
 #[test]
 fn guests_have_no_route_out() {
     assert_eq!(Place::new().run(&format!("{EXEC} -- sh -c 'ls /sys/class/net; ip route'")).exits(0).stdout, "lo\n");

@@ -46,6 +46,9 @@ pub fn build(root: &SharedRoot, has_network: bool) -> Result<bool> {
     system::make_dir(WORK)?;
     // Laid out before the overlay is mounted, which saves a copy-up for each folder.
     let own_files = own_files(has_network)?;
+    // On the host these are roots of file systems, and often all inode 1. fuse-overlayfs would take them for one
+    // folder, and the kernel would then drop what is mounted on them.
+    ["/proc", "/sys", "/dev", "/run"].map(Path::new).into_iter().try_for_each(upper_dir)?;
     let writable = overlay()?;
     let mut covered = vec!["/run"];
     if !writable {
