@@ -63,6 +63,18 @@ fn the_hosts_root_is_writable_and_faithful_and_never_changes() {
 }
 
 #[test]
+fn the_hosts_file_systems_stay_apart_though_their_inode_numbers_are_the_same() {
+    let place = Place::new();
+    let mount =
+        r#"for d in a b "c d"; do mkdir -p "$d"; mount -t tmpfs t "$d"; mkdir "$d/sub"; echo "$d" > "$d/sub/f"; done"#;
+    for kernel in ["6.12", "7.0"] {
+        let exec = format!("\"$PEAKRIG\" exec --kernel {kernel} --swap none --host-root -- sh -c 'cat */sub/f'");
+        place.script("run", &format!("{mount}\n{exec}"));
+        assert_eq!(place.shell("unshare -Urm ./run").exits(0).stdout, "a\nb\nc d\n", "{kernel}");
+    }
+}
+
+#[test]
 fn the_network_reaches_the_hosts_loopback_only_when_it_is_asked_for() {
     let (place, server) = (Place::new(), Server::start());
     server.put("/hello", "from the host");

@@ -33,6 +33,7 @@ pub fn survey(modules_unmounted: bool) -> Result<Drivers> {
     drivers.shares_by_9p = !has("virtiofs", "/sys/bus/virtio/drivers/virtiofs") && has_9p();
     drivers.disks_by_virtio = !has("nvme", NVME) && has("virtio_blk", "/sys/bus/virtio/drivers/virtio_blk");
     drivers.modules_by_share = modules_unmounted && drivers.shares_by_9p;
+    drivers.overlay_by_fuse = !*IS_IMAGE && !has("overlay", "/sys/module/overlay");
     Ok(*DRIVERS.get_or_init(|| drivers))
 }
 

@@ -37,11 +37,15 @@ const FROM_THE_GUEST: [&str; 7] = ["/proc", "/sys", "/dev", "/run/peakrig", "/ru
 
 /// Builds [`VIEW`], and says whether it can be written.
 pub fn build(root: &SharedRoot, has_network: bool) -> Result<bool> {
-    let (keep, lend_workdir) = match root {
-        SharedRoot::Host { keep_visible, lend_workdir } => (&keep_visible[..], *lend_workdir),
-        SharedRoot::Other { .. } => (&[][..], false),
+    let (keep, lend_workdir, submounts) = match root {
+        SharedRoot::Host { keep_visible, lend_workdir, submounts } => {
+            (&keep_visible[..], *lend_workdir, &submounts[..])
+        }
+        SharedRoot::Other { .. } => (&[][..], false, &[][..]),
     };
     mount_share(HOST_ROOT, LOWER, false)?;
+    // A submount has a device number of its own only once it has been entered. One that is closed to us needs none.
+    submounts.iter().for_each(|dir| drop(below(LOWER, dir).join(".").metadata()));
     system::mount("tmpfs", "/host/changes", "tmpfs", MsFlags::empty(), "")?;
     system::make_dir(WORK)?;
     // Laid out before the overlay is mounted, which saves a copy-up for each folder.
@@ -174,12 +178,22 @@ pub fn refresh(changes: &RootChanges) -> Result<()> {
     }
     // A remount drops the unused names of that one file system. The overlay's include those that it did not find,
     // and only the lower layer's take the files' cached pages with them.
-    for dir in [VIEW].into_iter().chain(changes.evict.then_some(LOWER)) {
+    let lower = if changes.evict { lower_mounts()? } else { Vec::new() };
+    for dir in [VIEW].into_iter().chain(lower.iter().map(String::as_str)) {
         let mut flags = MsFlags::MS_REMOUNT;
         flags.set(MsFlags::MS_RDONLY, statvfs(dir)?.flags().contains(FsFlags::ST_RDONLY));
         nix::mount::mount(NONE, dir, NONE, flags, NONE).with_context(|| format!("refreshing {dir}"))?;
     }
     Ok(())
+}
+
+/// [`LOWER`], and the host's mounts below it, where virtiofsd announces them.
+fn lower_mounts() -> Result<Vec<String>> {
+    let table = system::read("/proc/self/mounts")?;
+    Ok(peakrig_wire::mounts::parse(&table)
+        .map(|(dir, _)| dir)
+        .filter(|dir| Path::new(dir).starts_with(LOWER))
+        .collect())
 }
 
 /// Moves this process into a mount namespace of its own, with [`VIEW`] as its root.

@@ -2,6 +2,7 @@
 
 pub mod axes;
 pub mod direct;
+pub mod mounts;
 pub mod mux;
 
 use std::ffi::OsString;
@@ -143,6 +144,8 @@ pub struct Drivers {
     pub disks_by_virtio: bool,
     /// It has modules and 9p, and no FUSE.
     pub modules_by_share: bool,
+    /// It has no overlayfs.
+    pub overlay_by_fuse: bool,
 }
 
 /// What keeps guests that start from one saved state apart.
@@ -183,6 +186,8 @@ pub enum SharedRoot {
         keep_visible: Vec<OsString>,
         /// The cell's user owns none of the host's files, and is lent the folder that a command starts in.
         lend_workdir: bool,
+        /// The host's mounts, if virtiofsd may announce them.
+        submounts: Vec<String>,
     },
     /// A folder, a tarball or an image, whose commands get these variables.
     Other { env: Vec<(String, String)> },

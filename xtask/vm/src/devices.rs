@@ -42,6 +42,8 @@ pub struct Devices {
     /// The modules as files, for a kernel that may have no FUSE.
     modules: Option<Entry>,
     disk_speed: Option<u64>,
+    /// If the host's root is shared with a kernel that may have no overlayfs.
+    host_mounts: Option<Vec<String>>,
     page_size: u64,
     board: &'static Board,
 }
@@ -73,6 +75,8 @@ impl Devices {
         }));
         wanted
             .extend(modules.iter().map(|entry| (MODULE_SHARE.to_owned(), entry.dir.join("modules"), FolderKind::Root)));
+        let may_need_fuse = options.host_root && !kernel.is_known_to_have("overlay");
+        let host_mounts = may_need_fuse.then(shares::host_mounts).transpose()?;
         let (mut servers, _virtiofsd) =
             (Vec::new(), boot_share.as_ref().map(|_| store.tools("virtiofsd")).transpose()?);
         if let Some(boot_share) = boot_share {
@@ -80,7 +84,10 @@ impl Devices {
             let stand_in = || (boot_share.tag.clone(), kernel.folder().to_owned(), FolderKind::Root);
             let (tag, host, kind) =
                 wanted.extract_if(.., |(tag, ..)| *tag == boot_share.tag).next().unwrap_or_else(stand_in);
-            servers.push(SharedFolder::offer(launch, &tag, host, kind, false)?.serve(store, boot_share.cell_uid)?);
+            // This server starts before the kernel can say what it has.
+            let is_for_fuse = may_need_fuse && kernel.config().is_some();
+            let folder = SharedFolder::offer(launch, &tag, host, kind, false)?;
+            servers.push(folder.serve(store, boot_share.cell_uid, is_for_fuse)?);
         }
         let by_9p_too = !kernel.is_known_to_have("virtiofs");
         let folders =
@@ -99,6 +106,7 @@ impl Devices {
             root,
             modules,
             disk_speed: options.disk_speed,
+            host_mounts,
             page_size,
         })
     }
@@ -110,6 +118,7 @@ impl Devices {
         let host_root = options.host_root.then(|| SharedRoot::Host {
             keep_visible: options.keep_visible.clone(),
             lend_workdir: cell.delegation.uid() == USER && nix::unistd::geteuid().is_root(),
+            submounts: self.host_mounts.clone().unwrap_or_default(),
         });
         let (mut wanted, needed): (Vec<_>, _) = options.controllers.iter().cloned().partition(|name| name == "all");
         wanted.extend_from_slice(&options.offered_controllers);
@@ -162,7 +171,11 @@ impl Devices {
         };
         self.folders.retain(|folder| folder.tag != MODULE_SHARE || drivers.modules_by_share);
         for folder in self.folders.iter().filter(|_| !drivers.shares_by_9p) {
-            self.servers.push(folder.serve(store, setup.delegation.uid())?);
+            self.servers.push(folder.serve(
+                store,
+                setup.delegation.uid(),
+                self.host_mounts.is_some() && drivers.overlay_by_fuse,
+            )?);
         }
         let mut serials = Vec::new();
         for (serial, disk, path) in &self.disks {

@@ -43,6 +43,16 @@ pub fn first_tag(options: &GuestOptions) -> Option<String> {
     root.or(options.shares.first().map(|_| tag(0)))
 }
 
+/// The host's mounts that a guest can enter as it starts: not those that it covers, nor any that a server could hang.
+pub fn host_mounts() -> Result<Vec<String>> {
+    let table = String::from_utf8_lossy(&files::read("/proc/self/mounts".as_ref())?).into_owned();
+    let is_covered = |dir: &str| ["/proc", "/sys", "/dev"].iter().any(|top| std::path::Path::new(dir).starts_with(top));
+    let has_server =
+        |kind: &str| ["autofs", "nfs", "cifs", "smb", "ceph", "fuse"].iter().any(|it| kind.starts_with(it));
+    let local = peakrig_wire::mounts::parse(&table).filter(|(dir, kind)| !is_covered(dir) && !has_server(kind));
+    Ok(local.map(|(dir, _)| dir).collect())
+}
+
 /// The shares in the order of mounting. Of two at one path, the later covers the earlier.
 pub fn mounts(shares: &[Share]) -> Vec<ShareMount> {
     let mut shares: Vec<_> = shares.iter().enumerate().collect();
@@ -123,7 +133,7 @@ impl SharedFolder {
     }
 
     /// Starts virtiofsd. Whatever the guest creates is the rig's user's.
-    pub fn serve(&self, store: &Store, cell_uid: u32) -> Result<Virtiofsd> {
+    pub fn serve(&self, store: &Store, cell_uid: u32, is_for_fuse: bool) -> Result<Virtiofsd> {
         let mut command = store.tools("virtiofsd")?.command("usr/libexec/virtiofsd");
         let listener = OwnedFd::from(self.listener.try_clone()?);
         command.arg("--shared-dir").arg(&self.host).arg(format!("--fd={}", listener.as_raw_fd()));
@@ -139,9 +149,12 @@ impl SharedFolder {
             // With READDIRPLUS a mere listing takes descriptors, and ends early in silence when there are none.
             command.args(["--inode-file-handles=never", "--no-readdirplus"]);
         }
-        // overlayfs refuses to look into an announced submount.
+        // overlayfs refuses to look into an announced submount. fuse-overlayfs needs them, or it takes two folders of
+        // different file systems for one if they have the same inode number.
+        let announces = is_for_fuse && self.tag == HOST_ROOT;
         command
-            .args(["--sandbox=none", "--no-announce-submounts", "--log-level=error"])
+            .arg(if announces { "--announce-submounts" } else { "--no-announce-submounts" })
+            .args(["--sandbox=none", "--log-level=error"])
             .args([
                 "--xattr",
                 if matches!(self.kind, FolderKind::Share { .. }) { "--cache=auto" } else { "--cache=always" },
